@@ -72,7 +72,13 @@ async fn examine(
     let look = history.look(files, past_gaps).await?;
     let known = (request.known.as_ref()).filter(|known| !look.casts_doubt_on(&known.schema));
     let schema = match (known, request.depth) {
-        (Some(known), Depth::Glance | Depth::Usual) => known.schema.clone(),
+        // A lost folder has no snapshot either, so only its schema shows an empty table.
+        (Some(known), Depth::Glance | Depth::Usual)
+            if known.snapshots.is_some()
+                || (files.read(Kind::Schema, known.schema.id).await?).is_some() =>
+        {
+            known.schema.clone()
+        }
         // The snapshot is still the known one, so the table was not made again.
         (Some(known), Depth::Check { .. })
             if known.snapshots.is_some()

@@ -127,7 +127,7 @@ fn a_re_created_table_is_a_rewrite_with_its_new_options() {
 
 #[test]
 fn a_dropped_table_is_nothing() {
-    for (commits, check_schema) in [(3, false), (0, true)] {
+    for (commits, check_schema) in [(3, false), (0, false), (0, true)] {
         let (mut table, writer) = Watched::new(20, commits);
         table.poll();
         writer.drop_table().unwrap();

@@ -7,7 +7,7 @@ use super::*;
 
 #[test]
 fn an_unchanged_table_takes_two_requests_and_a_schema_check_three_more() {
-    for commits in [0, 1, 30] {
+    for commits in [1, 30] {
         let (mut table, _writer) = Watched::new(20, commits);
         let first = table.poll();
         let again = table.poll();
@@ -18,16 +18,26 @@ fn an_unchanged_table_takes_two_requests_and_a_schema_check_three_more() {
         assert!(!table.has_listed());
 
         assert_eq!(table.check(), again);
-        let past_gaps = match commits {
-            0 => "list snapshot",
-            _ => "read snapshot/LATEST",
-        };
-        let more = [past_gaps, "read schema/schema-0", "read schema/schema-1"];
+        let more = [
+            "read snapshot/LATEST",
+            "read schema/schema-0",
+            "read schema/schema-1",
+        ];
         assert_eq!(
             table.asked(),
             [plain, more.map(String::from).into()].concat()
         );
     }
+}
+
+#[test]
+fn a_table_that_was_never_written_takes_three_requests_and_a_schema_check_two_more() {
+    let (mut table, _writer) = Watched::new(20, 0);
+    let first = table.poll();
+    assert_eq!(table.poll().state, first.state);
+    assert_eq!((table.asked().len(), table.has_listed()), (3, false));
+    assert_eq!(table.check().state, first.state);
+    assert_eq!((table.asked().len(), table.has_listed()), (5, true));
 }
 
 #[test]
