@@ -181,6 +181,21 @@ impl Search {
         at_least: Option<i64>,
         latest: SnapshotHeader,
     ) -> Result<SnapshotHeader, StorageError> {
+        // What was read before the latest may have expired since, and would count as held.
+        let mut read_before = std::mem::take(&mut self.slots);
+        self.accept(latest);
+        let earliest = self.find_earliest(files, at_least, latest).await;
+        read_before.append(&mut self.slots);
+        self.slots = read_before;
+        earliest
+    }
+
+    async fn find_earliest(
+        &mut self,
+        files: &mut TableFiles<'_>,
+        at_least: Option<i64>,
+        latest: SnapshotHeader,
+    ) -> Result<SnapshotHeader, StorageError> {
         let last = latest.stamp.id;
         let hint = files.hint("EARLIEST").await?.flatten();
         let hint = hint.filter(|&hint| hint <= last);

@@ -136,6 +136,17 @@ fn a_dropped_table_is_nothing() {
 }
 
 #[test]
+fn a_snapshot_that_expires_during_a_poll_is_not_counted_as_held() {
+    let (mut table, mut writer) = Watched::new(50, 1);
+    table.poll();
+    commit(&mut writer, 9);
+    (3..=6).for_each(|id| table.remove(&format!("snapshot/snapshot-{id}")));
+    table.fleeting = &["snapshot/snapshot-1", "snapshot/snapshot-2"];
+    table.write("snapshot/EARLIEST", "1");
+    assert_eq!(ends(&table.poll()), Some((7, 10)));
+}
+
+#[test]
 fn a_fast_forward_is_a_rewrite_at_the_same_id() {
     let (mut table, writer) = Watched::new(20, 3);
     table.poll();

@@ -58,6 +58,8 @@ struct Watched {
     requests: Mutex<Vec<String>>,
     /// The request that fails, counted from 0.
     failing: Option<usize>,
+    /// Files that are deleted once they have been read.
+    fleeting: &'static [&'static str],
 }
 
 impl Watched {
@@ -68,6 +70,7 @@ impl Watched {
             known: None,
             requests: Mutex::default(),
             failing: None,
+            fleeting: &[],
         };
         let writer = watched.create(keep, commits);
         (watched, writer)
@@ -169,7 +172,11 @@ fn commit(writer: &mut TableWriter, count: i64) {
 #[async_trait]
 impl Store for Watched {
     async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, StorageError> {
-        Ok(fs::read(self.note("read", path)?).ok())
+        let bytes = fs::read(self.note("read", path)?).ok();
+        if let Some(file) = self.fleeting.iter().find(|it| path.ends_with(*it)) {
+            let _ = fs::remove_file(self.file(file));
+        }
+        Ok(bytes)
     }
 
     async fn list(&self, dir: &str) -> Result<Vec<Entry>, StorageError> {
