@@ -15,7 +15,10 @@ pub struct Cadence {
     pub typical: Duration,
     /// The time between checkpoints, each of which may make several snapshots at once.
     pub checkpoint_gap: Duration,
-    /// `typical`, unless the last few commits came clearly faster.
+    /// `typical`, unless half of the commits came clearly faster. Among few stamps, one pause or
+    /// one jump of the clock can pass for the rhythm.
+    pub steady: Duration,
+    /// `steady`, unless the last few commits came clearly faster.
     pub pace: Duration,
     /// How far the clocks of the table's committers are apart.
     pub skew: Duration,
@@ -53,6 +56,10 @@ impl Cadence {
         }
         let typical = millis / commits;
 
+        let steady = (median_run(stamps))
+            .filter(|gap| gap * HASTE < typical)
+            .unwrap_or(typical);
+
         // The shorter the window, the clearer the change must be: a compaction halves a mean of two.
         let pace = [(4, 0.6), (2, 0.3)]
             .into_iter()
@@ -60,10 +67,11 @@ impl Cadence {
                 let recent = mean_gap(&stamps[stamps.len().checked_sub(gaps + 1)?..]);
                 (recent < typical * share).then_some(recent)
             })
-            .fold(typical, f64::min);
+            .fold(steady, f64::min);
         Some(Self {
             typical: from_millis(typical),
             checkpoint_gap: from_millis(checkpoint_gap),
+            steady: from_millis(steady),
             pace: from_millis(pace),
             skew: Duration::ZERO,
         })
@@ -75,6 +83,7 @@ impl Cadence {
         Self {
             typical,
             checkpoint_gap: checkpoint_interval,
+            steady: typical,
             pace: typical,
             skew: Duration::ZERO,
         }
@@ -109,6 +118,17 @@ impl Cadence {
         }
         from_millis(least_gap * commits as f64)
     }
+}
+
+/// The middle one of the mean gaps over two commits or more: a checkpoint may make two at once.
+fn median_run(stamps: &[Stamp]) -> Option<f64> {
+    let run_from = |start: usize| {
+        let mut runs = (start + 1..stamps.len()).map(|end| &stamps[start..=end]);
+        runs.find(|run| id_distance(run) >= 2.0).map(mean_gap)
+    };
+    let mut gaps: Vec<f64> = (0..stamps.len()).map_while(run_from).collect();
+    let middle = gaps.len().checked_sub(1)? / 2;
+    Some(*gaps.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 /// Stamps that never go back, and the largest difference between clocks that this took out.

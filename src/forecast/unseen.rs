@@ -23,16 +23,17 @@ impl Timeline {
             self.is_being_written(self.looked_at)
                 || self.has_changed() && self.has_streamed(cadence, policy)
         };
-        let Some(cadence) = self.outlook.cadence.filter(may_be_written) else {
+        let Some(cadence) = self.outlook.cadence else {
             return self.outlook;
         };
-        let proven = Outlook::new(
-            self.proven_retention(policy),
-            self.outlook.source,
-            Some(cadence),
-            policy,
-        );
-        std::cmp::min_by_key(self.outlook, proven, |it| {
+        let retention = match may_be_written(&cadence) {
+            true => self.proven_retention(policy),
+            false => self.outlook.retention,
+        };
+        let typical = cadence.steady;
+        let cadence = Some(Cadence { typical, ..cadence });
+        let cautious = Outlook::new(retention, self.outlook.source, cadence, policy);
+        std::cmp::min_by_key(self.outlook, cautious, |it| {
             it.safe_interval.unwrap_or(Duration::MAX)
         })
     }

@@ -292,3 +292,28 @@ fn absurd_ids_and_stamps_do_not_overflow() {
         );
     }
 }
+
+#[test]
+fn one_long_gap_among_few_does_not_lengthen_the_life_that_refreshes_go_by() {
+    let lives = |gaps: &[f64], sampled: &[usize]| {
+        let kept = gaps.len() as u32 + 1;
+        let mut seen = holding(50, gaps, keeping(kept, Some(kept), 36_000));
+        seen.new_snapshots = sampled.iter().map(|it| seen.new_snapshots[*it]).collect();
+        let (now, policy) = (Moment::ORIGIN, Policy::default());
+        let unseen = Timeline::new(&seen, now, now, &policy).outlook_unseen(&policy);
+        let unseen = unseen.hurried_life.unwrap().as_secs_f64();
+        (expiry_in(&seen, 0), unseen)
+    };
+    // A pause or a clock's jump in either part of a sample, and what a rollback leaves behind.
+    let cases: [(usize, usize, f64, &[usize]); 3] = [
+        (12, 2, 3000.0, &[0, 8, 12]),
+        (12, 10, 3000.0, &[0, 8, 12]),
+        (5, 2, 14.0, &[0, 1, 2, 3, 4, 5]),
+    ];
+    for (count, place, gap, sampled) in cases {
+        let mut gaps = vec![5.0; count];
+        let steady = lives(&gaps, sampled);
+        gaps[place] = gap;
+        assert_eq!(lives(&gaps, sampled), steady, "{gaps:?}");
+    }
+}

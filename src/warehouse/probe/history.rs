@@ -13,11 +13,10 @@ use crate::paimon::{self, FileError};
 
 /// How far back from the latest snapshot a poll reads, to learn the cadence.
 const SAMPLE_DEPTH: i64 = 12;
-/// These distances stand in for all of them where requests are dear, or commits are slow.
-const SPARSE_SAMPLE: [i64; 2] = [4, SAMPLE_DEPTH];
+/// Where requests are dear or commits are slow, a first look reads only the far end and one this
+/// far back. A pause or a clock's jump then leaves one of the two parts true.
+const NEAR_SAMPLE: i64 = 4;
 const SLOW_GAP_MILLIS: i64 = 3_600_000;
-/// A first look at remote storage stops sampling here.
-const FIRST_LOOK_REQUESTS: u32 = 9;
 
 /// What became of the latest snapshot that the request knew.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -238,14 +237,11 @@ impl<'a> History<'a> {
         last: i64,
     ) -> Result<(), StorageError> {
         let depth = SAMPLE_DEPTH.min(last - first);
-        if self.request.known.is_none() {
-            for distance in SPARSE_SAMPLE.into_iter().filter(|it| *it <= depth) {
-                if files.are_cheap() || files.requests < FIRST_LOOK_REQUESTS {
-                    self.search.slot(files, last - distance).await?;
-                }
+        if self.request.known.is_none() && depth >= NEAR_SAMPLE {
+            for distance in [NEAR_SAMPLE.min(depth / 2), depth] {
+                self.search.slot(files, last - distance).await?;
             }
-            if !files.are_cheap() || depth >= SPARSE_SAMPLE[0] && self.has_seen_only_slow_commits()
-            {
+            if !files.are_cheap() || self.has_seen_only_slow_commits() {
                 return Ok(());
             }
         }

@@ -84,6 +84,15 @@ fn a_first_look_samples_history_within_nine_requests() {
 }
 
 #[test]
+fn a_first_look_samples_a_short_history_too() {
+    for (kept, sampled) in [(4, vec![27, 28, 29, 30]), (5, vec![26, 28, 30])] {
+        let (mut table, _writer) = Watched::new(kept, 30);
+        assert_eq!(new_ids(&table.poll()), sampled);
+        assert!(table.asked().len() <= 9);
+    }
+}
+
+#[test]
 fn a_new_commit_moves_both_ends_without_reading_the_schema() {
     let (mut table, mut writer) = Watched::new(5, 8);
     table.poll();
