@@ -31,6 +31,8 @@ pub struct Dispatch {
     pace: Pace,
     queue: RefreshQueue,
     overload: Overload,
+    /// The catalogs that were held up at the last review. Each is reviewed once it is free.
+    unreviewed: Vec<CatalogId>,
     in_flight: Vec<Statement>,
     barrier_had_last_turn: bool,
     /// When each catalog last had its turn. A barrier that goes first does not use it up.
@@ -49,6 +51,7 @@ impl Dispatch {
             pace: Pace::new(settings),
             queue: RefreshQueue::default(),
             overload: Overload::default(),
+            unreviewed: Vec::new(),
             in_flight: Vec::new(),
             barrier_had_last_turn: false,
             served_at: SecondaryMap::new(),
@@ -72,6 +75,7 @@ impl Dispatch {
     pub fn remove_catalog(&mut self, id: CatalogId, catalog: &Catalog) {
         self.catalog_backoffs.remove(id);
         self.overload.cancel(id);
+        self.unreviewed.retain(|it| *it != id);
         for target in catalog.covered_by(Target::Catalog) {
             self.queue.cancel((id, target));
         }
@@ -137,7 +141,7 @@ impl Dispatch {
             (self.queue.ready_catalogs()).map(|(id, for_barrier)| self.opens_at(id, for_barrier));
         let backstops = self.overload.backstops().iter();
         let backstops = backstops.map(|(id, it)| it.send_at.max(self.opens_at(*id, false)));
-        let own = self.queue.next_admission().min(self.overload.next_review());
+        let own = self.queue.next_admission().min(self.next_review());
         let overdue = self
             .in_flight
             .iter()
@@ -145,6 +149,11 @@ impl Dispatch {
         (overdue.fold(ready.chain(backstops).fold(own, Moment::min), Moment::max))
             .max(self.backoff.retry_at(for_barrier))
             .max(self.pace.available_at())
+    }
+
+    fn next_review(&self) -> Moment {
+        let freed = self.unreviewed.iter().map(|id| self.opens_at(*id, false));
+        freed.fold(self.overload.next_review(), Moment::min)
     }
 
     /// When the catalog may have its next statement.
@@ -189,7 +198,7 @@ impl Dispatch {
         if self.queue.ready_count() > 1 {
             self.overload.want_review();
         }
-        if self.overload.next_review() <= now {
+        if self.next_review() <= now {
             self.review(catalogs, now, out);
         }
         let Some(((id, target), reasons)) = self.pick(now) else {
@@ -216,10 +225,10 @@ impl Dispatch {
         let is_denied = |id| {
             (self.catalog_backoffs[id].error()).is_some_and(|it| it.kind == DorisErrorKind::Catalog)
         };
-        let open: Vec<_> = catalogs
-            .keys()
-            .filter(|id| self.opens_at(*id, false) <= now && !is_denied(*id))
-            .collect();
+        let (open, held_up): (Vec<_>, _) = (catalogs.keys())
+            .filter(|id| !is_denied(*id))
+            .partition(|id| self.opens_at(*id, false) <= now);
+        self.unreviewed = held_up;
         let is_open = |id| open.contains(&id);
         // What has a place in the calendar and has yet to reach it is on time.
         let mut needs: Vec<_> =

@@ -123,3 +123,16 @@ fn tables_past_the_limit_are_left_out_with_a_warning() {
         "{warning}"
     );
 }
+
+#[test]
+fn a_backstop_that_times_out_is_sent_again_without_waiting_for_its_table() {
+    let mut world = World::of(LakeTable::streaming(10.0, keeping(5, Some(200), 3600)));
+    world.settle_until(10.0);
+    let mut is_first = true;
+    world.refuse = Box::new(move |target| match target {
+        "*" => std::mem::take(&mut is_first).then_some(DorisErrorKind::TimedOut),
+        _ => Some(DorisErrorKind::Refused),
+    });
+    world.run_until(2500.0);
+    assert_all_within(&world.gaps_of("*")[..1], 5.0..6.0);
+}
