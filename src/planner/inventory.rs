@@ -75,7 +75,6 @@ pub struct Inventory {
     /// The databases in which the last listing showed anything, and those that have vanished.
     shown: BTreeSet<Arc<str>>,
     vanished: BTreeSet<Arc<str>>,
-    configured: BTreeSet<TableName>,
     was_compared: bool,
 }
 
@@ -126,15 +125,8 @@ impl Inventory {
         !self.vanished.is_empty()
     }
 
-    /// Whether a table that a poll did not find was dropped, and not merely lost from sight.
-    pub fn confirms_drop_of(&self, name: &TableName) -> bool {
-        match self.configured.contains(name) {
-            true => self
-                .tables
-                .get(name)
-                .is_some_and(|it| it.is_unknown_to_doris),
-            false => self.failure.is_none() && self.shown.contains(&name.database),
-        }
+    pub fn is_unknown_to_doris(&self, name: &TableName) -> bool {
+        (self.tables.get(name)).is_some_and(|it| it.is_unknown_to_doris)
     }
 
     /// How many tables the last listing had no room for.
@@ -236,8 +228,8 @@ impl Inventory {
         };
         let listed: BTreeSet<TableName> = tables.into_iter().collect();
         let unknown: BTreeSet<&Arc<str>> = unreadable.iter().map(|(name, _)| name).collect();
-        self.configured = configured.into_iter().collect();
-        let found = listed.difference(&self.configured);
+        let configured = BTreeSet::from_iter(configured);
+        let found = listed.difference(&configured);
         self.shown = found.map(|name| name.database.clone()).collect();
         let mut changes = Vec::new();
         let known = self

@@ -39,10 +39,14 @@ impl Listings {
         *next = at.min(*next);
     }
 
+    pub fn last_asked(&self, question: Question) -> Moment {
+        self.0[question as usize].began
+    }
+
     /// Returns when it was asked.
     pub fn answered(&mut self, question: Question) -> Moment {
         self.0[question as usize].is_outstanding = false;
-        self.0[question as usize].began
+        self.last_asked(question)
     }
 
     /// Asks the next question that is due.

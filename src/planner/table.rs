@@ -66,8 +66,6 @@ pub struct Table {
     only_in_doris: bool,
     last_poll: LastPoll,
     last_poll_since: Moment,
-    /// When a listing showed that storage is in order, though the table is missing.
-    listed_while_missing: Moment,
     is_overdue: bool,
     /// Why its first refresh is sent.
     first_reason: Reason,
@@ -101,7 +99,6 @@ impl Table {
             only_in_doris: false,
             last_poll: LastPoll::Nothing,
             last_poll_since: Moment::LONG_AGO,
-            listed_while_missing: Moment::NEVER,
             timeline: None,
             checked_at: Moment::LONG_AGO,
             needed_since: Moment::LONG_AGO,
@@ -352,18 +349,12 @@ impl Table {
         self.set_last_poll(LastPoll::Failed(error), now);
     }
 
-    /// A listing has found storage in order, though the table is missing. It is polled again at once.
-    pub fn listed_while_missing(&mut self, now: Moment) {
-        (self.listed_while_missing, self.last_poll_since) = (now, now);
+    /// Since when storage has not shown a table that it did show.
+    pub fn missing_since(&self) -> Option<Moment> {
+        (self.last_poll == LastPoll::Missing).then_some(self.last_poll_since)
     }
 
-    /// Whether missing it again shows a drop. A later poll may have met another outage.
-    fn follows_listing(&self, began: Moment) -> bool {
-        let listed = self.listed_while_missing;
-        (listed..listed + self.policy.poll_interval * 2).contains(&began)
-    }
-
-    /// The listing has lost its whole database.
+    /// Storage does not show it, which is also how a lost mount looks.
     pub fn lose(&mut self, now: Moment) {
         if self.timeline.is_some() {
             self.set_last_poll(LastPoll::Missing, now);
@@ -371,7 +362,7 @@ impl Table {
     }
 
     /// It was dropped, or is no table.
-    fn forget_contents(&mut self, outcome: LastPoll, now: Moment) -> Option<News> {
+    pub fn forget_contents(&mut self, outcome: LastPoll, now: Moment) -> Option<News> {
         self.set_last_poll(outcome, now);
         if !self.only_in_doris {
             self.ledger.drop_demand();
@@ -430,9 +421,7 @@ impl Table {
                 self.is_overdue = false;
                 self.set_last_poll(LastPoll::Table, now);
             }
-            Ok(PollResult::Nothing) if self.timeline.is_some() && !self.follows_listing(began) => {
-                self.lose(now)
-            }
+            Ok(PollResult::Nothing) if self.timeline.is_some() => self.lose(now),
             Ok(PollResult::Nothing) => news.extend(self.forget_contents(LastPoll::Nothing, now)),
             Ok(PollResult::OtherKind) => {
                 news.extend(self.forget_contents(LastPoll::OtherKind, now))
@@ -444,7 +433,7 @@ impl Table {
 
     fn set_last_poll(&mut self, outcome: LastPoll, now: Moment) {
         if std::mem::discriminant(&self.last_poll) != std::mem::discriminant(&outcome) {
-            (self.last_poll_since, self.listed_while_missing) = (now, Moment::NEVER);
+            self.last_poll_since = now;
             self.worst_verdict_told = Verdict::Ok;
         }
         self.last_poll = outcome;

@@ -1,5 +1,6 @@
 //! What follows for a catalog from a poll, a discovery, or Doris's list of its tables.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{Catalog, PAIMON_CACHE_CAVEAT};
@@ -12,7 +13,7 @@ use crate::planner::journal::Record;
 use crate::planner::listings::Question;
 use crate::planner::outbox::Outbox;
 use crate::planner::protocol::Notice;
-use crate::planner::table::{LastPoll, News};
+use crate::planner::table::{LastPoll, News, Table};
 use crate::planner::target::{TableId, Target};
 
 /// Some Doris releases open every table to list it.
@@ -168,12 +169,13 @@ impl Catalog {
         let wait = if self.is_blind() { retry } else { interval };
         self.listings.ask_by(Question::Warehouse, now + wait);
         self.end_blindness(was_blind);
-        if changes.iter().any(|(_, it)| *it == Change::Vanished) {
+        let has_vanished = changes.iter().any(|(_, it)| *it == Change::Vanished);
+        self.apply(changes, now, out);
+        let last_asked = self.listings.last_asked(Question::DorisTables);
+        if has_vanished || answered && self.missing_since(last_asked..began).next().is_some() {
             // In a dry run too: its empty answer is all that can end the doubt there.
             self.listings.ask_by(Question::DorisTables, now);
         }
-        self.apply(changes, now, out);
-        self.note_listing_of_missing_tables(began, now);
         self.was_listed_whole = error.is_none();
 
         let catalog = self.name().clone();
@@ -200,16 +202,30 @@ impl Catalog {
         }
     }
 
-    fn note_listing_of_missing_tables(&mut self, began: Moment, now: Moment) {
-        let is_missing = |id: &TableId| {
-            let table = &self.tables[*id];
-            *table.last_poll() == LastPoll::Missing
-                && table.last_poll_since() <= began
-                && self.inventory.confirms_drop_of(table.name())
-        };
-        for id in Vec::from_iter(self.tables.ids().filter(is_missing)) {
-            self.edit_table(id, |table| table.listed_while_missing(now));
+    fn missing_since(&self, span: Range<Moment>) -> impl Iterator<Item = TableId> {
+        let since = |id: TableId| self.tables[id].missing_since();
+        (self.tables.ids()).filter(move |id| since(*id).is_some_and(|it| span.contains(&it)))
+    }
+
+    /// A folder that has lost its table was dropped once a later list of Doris's lacks it too.
+    fn confirm_drops(&mut self, listing_began: Moment, now: Moment, out: &mut Outbox) {
+        for id in Vec::from_iter(self.missing_since(Moment::LONG_AGO..listing_began)) {
+            if self.is_confirmed_gone(&self.tables[id])
+                && self.tables[id].needed_since() <= listing_began
+                && let Some(table) = self.tables.edit(id)
+                && let Some(news) = table.forget_contents(LastPoll::Nothing, now)
+            {
+                self.note_folder(id, Folder::Hollow);
+                self.tell_news(id, news, now, out);
+            }
         }
+    }
+
+    /// Doris lists no branches, but a mount that shows the main table is there.
+    fn is_confirmed_gone(&self, table: &Table) -> bool {
+        let main = self.tables.named(table.name()).map(|id| &self.tables[id]);
+        let seen_at = main.and_then(|it| Some(it.timeline()?.looked_at()));
+        self.inventory.is_unknown_to_doris(table.name()) || seen_at > table.missing_since()
     }
 
     pub fn doris_listed(
@@ -220,7 +236,7 @@ impl Catalog {
         out: &mut Outbox,
     ) {
         use DorisErrorKind::{Login, TimedOut, Unavailable};
-        self.listings.answered(Question::DorisTables);
+        let began = self.listings.answered(Question::DorisTables);
         let (interval, was_down) = (
             self.settings.discovery_interval,
             self.inventory.error().is_some(),
@@ -235,6 +251,7 @@ impl Catalog {
                 let changes = self.inventory.adopt_doris(listing, limit);
                 self.end_blindness(was_blind);
                 self.apply(changes, now, out);
+                self.confirm_drops(began, now, out);
                 unlisted
             }
             // Doris being down is told elsewhere, and asking again costs it nothing.
@@ -258,7 +275,8 @@ impl Catalog {
         // No catalog refresh says that a table was dropped, as a table's own would.
         let is_unheard =
             self.must_refresh_whole() && self.inventory.only_in_doris().next().is_some();
-        if is_unheard || self.inventory.has_vanished_tables() {
+        let is_any_missing = self.missing_since(Moment::LONG_AGO..now).next().is_some();
+        if is_unheard || is_any_missing || self.inventory.has_vanished_tables() {
             self.list_doris_by(now + interval * DISCOVERIES_PER_DORIS_LISTING);
         }
         if was_down && self.inventory.error().is_none() {

@@ -1,5 +1,6 @@
 //! Each rule of the planner, in virtual time.
 
+mod absences;
 mod barrier;
 mod blind;
 mod dag;

@@ -25,6 +25,9 @@ pub struct World {
     pub now: f64,
     pub tables: BTreeMap<String, LakeTable>,
     pub is_listing_down: bool,
+    /// Folders that the warehouse lists, whether or not they hold a table.
+    pub folders: Vec<TableName>,
+    pub unreadable_databases: Vec<Arc<str>>,
     /// The tables under `locations`.
     pub configured: Vec<TableName>,
     pub storage_latency: f64,
@@ -43,6 +46,8 @@ pub struct World {
     pub refuse: Refusal,
     pub next_sync: Option<SyncReport>,
     pub doris_listing: DorisListing,
+    pub doris_listing_times_out: bool,
+    pub doris_listings: usize,
     pub sent: Vec<Sent>,
     pub syncs: Vec<f64>,
     pub glances: usize,
@@ -125,6 +130,8 @@ impl World {
                 .map(|(name, table)| (name.into(), table))
                 .collect(),
             is_listing_down: false,
+            folders: Vec::new(),
+            unreadable_databases: Vec::new(),
             configured: Vec::new(),
             storage_latency: 0.005,
             statement_latency: 0.005,
@@ -132,6 +139,8 @@ impl World {
             refuse: Box::new(|_| None),
             next_sync: None,
             doris_listing: DorisListing::default(),
+            doris_listing_times_out: false,
+            doris_listings: 0,
             sent: Vec::new(),
             syncs: Vec::new(),
             glances: 0,
@@ -199,7 +208,7 @@ impl World {
         self.run_until(end);
         self.sent.clear();
         self.syncs.clear();
-        self.glances = 0;
+        (self.glances, self.doris_listings) = (0, 0);
         self.loads.clear();
         self.polls.clear();
     }
@@ -266,13 +275,16 @@ impl World {
                     .tables
                     .keys()
                     .filter(|key| !key.contains('$'))
-                    .map(|key| name(key));
+                    .map(|key| name(key))
+                    .chain(self.folders.clone());
+                let error = || StorageError("timed out".into());
+                let unreadable = self.unreadable_databases.iter();
                 let result = match self.is_listing_down {
-                    true => Err(StorageError("timed out".into())),
+                    true => Err(error()),
                     false => Ok(Listing {
                         tables: tables.chain(self.configured.clone()).collect(),
                         configured: self.configured.clone(),
-                        unreadable: Vec::new(),
+                        unreadable: unreadable.map(|it| (it.clone(), error())).collect(),
                     }),
                 };
                 self.after(
@@ -343,13 +355,13 @@ impl World {
                 self.after(self.replay_delay, Event::Synced { op, result });
             }
             Action::ListDoris { op, .. } => {
-                self.after(
-                    0.01,
-                    Event::DorisListed {
-                        op,
-                        result: Ok(self.doris_listing.clone()),
-                    },
-                );
+                let (kind, message) = (DorisErrorKind::TimedOut, "slow".into());
+                let result = match self.doris_listing_times_out {
+                    true => Err(DorisError { kind, message }),
+                    false => Ok(self.doris_listing.clone()),
+                };
+                self.doris_listings += 1;
+                self.after(0.01, Event::DorisListed { op, result });
             }
             Action::Answer { call, answer } => {
                 assert!(
