@@ -211,7 +211,7 @@ impl Reasons<'_> {
             };
             self.for_safety(demand.reason, at, at);
             self.need.safe_by = at;
-        } else if catalog.is_blind() {
+        } else if catalog.needs_blind_timer() {
             self.add_unseen(sent_at, catalog.blind_outlook());
         }
         if let Some(every) = catalog.settings().refresh_catalog_every {

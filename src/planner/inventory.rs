@@ -95,6 +95,15 @@ impl Inventory {
         self.was_listed && (self.was_compared || !self.tables.is_empty() || !self.shown.is_empty())
     }
 
+    /// Whether Doris may hold wanted tables in a database that neither has listed.
+    pub fn has_unlisted_database(&self) -> bool {
+        let is_known = |database: &Arc<str>| {
+            let mut from = self.tables.range(TableName::new(database.clone(), "")..);
+            from.next().is_some_and(|it| it.0.database == *database)
+        };
+        !self.was_compared && self.unreadable_databases().any(|it| !is_known(&it.0))
+    }
+
     pub fn was_compared(&self) -> bool {
         self.was_compared
     }

@@ -54,7 +54,8 @@ impl CatalogView {
         let silence = polls.silence(settings, now);
         let is_blind = catalog.is_blind() && catalog.start().first_look_ended().is_some();
         let tables = catalog.tables();
-        let blind_interval = catalog.blind_outlook().interval.filter(|_| is_blind);
+        let is_on_timer = is_blind || !catalog.is_blind() && catalog.needs_blind_timer();
+        let blind_interval = catalog.blind_outlook().interval.filter(|_| is_on_timer);
         let timer = blind_interval
             .into_iter()
             .chain(settings.refresh_catalog_every)

@@ -45,6 +45,8 @@ pub struct Catalog {
     was_listed_whole: bool,
     /// Doris's list was last compared with a warehouse that could not be listed whole.
     was_compared_blind: bool,
+    /// Doris failed to list it before it ever had, so storage may hide tables that it has pinned.
+    was_left_unlisted: bool,
     alterations: Alterations,
     tables: Tables,
     dags: Dags,
@@ -68,6 +70,7 @@ impl Catalog {
             listings: Listings::default(),
             was_listed_whole: false,
             was_compared_blind: false,
+            was_left_unlisted: false,
             alterations: Alterations::default(),
             tables: Tables::default(),
             dags: Dags::new(settings.dags.len()),
@@ -163,6 +166,10 @@ impl Catalog {
     /// Whether nothing is known of its tables, so that only a timer can protect them.
     pub fn is_blind(&self) -> bool {
         !self.inventory.was_listed()
+    }
+
+    pub fn needs_blind_timer(&self) -> bool {
+        self.is_blind() || self.was_left_unlisted && self.inventory.has_unlisted_database()
     }
 
     pub fn may_refresh_whole(&self) -> bool {
@@ -281,10 +288,14 @@ impl Catalog {
             && self.tables.ids().next().is_some();
         if self.alterations.watch(is_needed) {
             self.listings.ask_by(Question::DorisCatalog, now);
-            if self.ledger.refreshed_at() == Moment::LONG_AGO {
-                // It may have been altered before the start, too.
-                self.edit(Target::Catalog, |ledger| ledger.demand(Reason::Start, now));
-            }
+            // It may have been altered before the start, too.
+            self.refresh_whole_once(now);
+        }
+    }
+
+    fn refresh_whole_once(&mut self, now: Moment) {
+        if self.ledger.refreshed_at() == Moment::LONG_AGO {
+            self.edit(Target::Catalog, |ledger| ledger.demand(Reason::Start, now));
         }
     }
 

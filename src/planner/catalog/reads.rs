@@ -176,7 +176,7 @@ impl Catalog {
             // In a dry run too: its empty answer is all that can end the doubt there.
             self.listings.ask_by(Question::DorisTables, now);
         }
-        self.was_listed_whole = error.is_none();
+        self.was_listed_whole = error.is_none() && !self.is_blind();
 
         let catalog = self.name().clone();
         match error {
@@ -196,10 +196,13 @@ impl Catalog {
 
     fn end_blindness(&mut self, was_blind: bool) {
         if was_blind && !self.is_blind() {
-            // The tables are now refreshed one by one instead.
-            self.ledger.drop_demand();
+            if !self.was_left_unlisted {
+                // The tables are now refreshed one by one instead.
+                self.ledger.drop_demand();
+            }
             self.mark_all_dirty();
         }
+        self.mark_dirty(Target::Catalog);
     }
 
     fn missing_since(&self, span: Range<Moment>) -> impl Iterator<Item = TableId> {
@@ -246,7 +249,7 @@ impl Catalog {
             Ok(listing) => {
                 let first = listing.unreadable.first();
                 let unlisted = first.map(|(name, error)| format!("database {name}: {error}"));
-                self.was_compared_blind = was_down;
+                (self.was_compared_blind, self.was_left_unlisted) = (was_down, false);
                 let was_blind = self.is_blind();
                 let changes = self.inventory.adopt_doris(listing, limit);
                 self.end_blindness(was_blind);
@@ -264,6 +267,10 @@ impl Catalog {
                 return self.list_doris_by(now + retry.min(interval));
             }
             Err(error) => {
+                if !self.inventory.was_compared() {
+                    self.was_left_unlisted = true;
+                    self.refresh_whole_once(now);
+                }
                 if self.is_blind() {
                     self.list_doris_by(now + interval);
                 } else if error.kind == TimedOut {
