@@ -34,6 +34,8 @@ struct Known {
     listed_by_doris: Option<Moment>,
     has_folder: bool,
     read: Option<Moment>,
+    /// A poll that began before this may have read the table that had the name then.
+    dropped_at: Moment,
 }
 
 impl Known {
@@ -111,8 +113,11 @@ impl Truth {
     }
 
     /// A table of the same name is another table.
-    pub fn dropped(&mut self, table: usize) {
-        self.tables[table].known = Known::default();
+    pub fn dropped(&mut self, table: usize, dropped_at: Moment) {
+        self.tables[table].known = Known {
+            dropped_at,
+            ..Known::default()
+        };
     }
 
     pub fn calmed(&mut self) {
@@ -156,7 +161,9 @@ impl Truth {
                         "finds {first} to {last}, schema {schema}{how}"
                     ));
                 }
-                claims.known.read.get_or_insert(stage.now);
+                if poll.began >= claims.known.dropped_at {
+                    claims.known.read.get_or_insert(stage.now);
+                }
                 claims.good_polls.push(poll.began..stage.now);
             }
             // The folder may only have vanished, so this shows no new history.

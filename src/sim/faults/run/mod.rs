@@ -149,7 +149,7 @@ impl<'a> Run<'a> {
             Step::Mishap { table, mishap } => {
                 stage.note(format_args!("FAULT {mishap:?} of {}", stage.name(table)));
                 if mishap == Mishap::Drop {
-                    self.truth.dropped(table);
+                    self.truth.dropped(table, stage.now);
                 }
                 if stage.rng.bool() {
                     self.cluster.forget(stage, table);
