@@ -74,12 +74,14 @@ pub struct Timing {
     pub delivery: Duration,
     /// The time that each statement of a long run takes.
     pub statement_cost: Duration,
+    /// The time in which every catalog can have one statement.
+    pub turn: Duration,
 }
 
 impl Timing {
-    /// How long before its deadline a refresh is sent. It may find two statements ahead of it.
+    /// How long before its deadline a refresh is sent. It may have to wait for two turns.
     pub fn lead(&self, policy: &Policy) -> Duration {
-        policy.poll_interval.max(self.statement_cost * 2) + self.delivery
+        policy.poll_interval.max(self.turn.saturating_mul(2)) + self.delivery
     }
 }
 

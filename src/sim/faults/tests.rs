@@ -38,7 +38,9 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
     ),
     (
         "a table that was out of sight was taken for dropped",
-        &[4086, 4419, 4788, 8567, 14955, 79383],
+        &[
+            4086, 4419, 4788, 8567, 14955, 79383, 131264, 131623, 142810, 216839,
+        ],
     ),
     ("a dropped table was never forgotten", &[13022, 14833]),
     (
@@ -46,7 +48,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         &[1292, 10381, 14842],
     ),
     ("an empty catalog was refreshed", &[8787]),
-    ("a lost folder was taken for an empty table", &[47890]),
+    (
+        "a lost folder was taken for an empty table",
+        &[47890, 110694, 158277, 196440, 218039, 228767],
+    ),
     (
         "a new table's schema was trusted over its history",
         &[47957],
@@ -54,8 +59,15 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
     ("a barrier took a later, shallow poll for its own", &[23727]),
     (
         "a table that storage hid at the start was left to wait",
-        &[23864, 32375, 39270],
+        &[23864, 32375, 39270, 103582, 125863, 136362, 177239, 179953],
     ),
+    (
+        "one long gap among few stamps passed for the rhythm",
+        &[102078, 138407, 203056, 223492],
+    ),
+    ("a slow poll counted expired snapshots as held", &[205092]),
+    ("a backstop that timed out was not sent again", &[120988]),
+    ("a refresh left no time for other catalogs' turns", &[16664]),
 ];
 
 #[test]
