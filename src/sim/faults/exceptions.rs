@@ -79,10 +79,11 @@ impl Hindrances<'_> {
             timer::margin(scenario, table) + 2 * timer::shortest_interval(scenario, table);
         let until_read = |from| next_read(polls, from) + to_react;
         // Nothing hints at an undeclared retention until a snapshot expires or a poll finds a commit.
-        let until_known = |from| match next_read(polls, from) {
-            read if is_undeclared(scenario, pin) && !has_expired_any(history, read) => {
+        // A poll is sure to find only what there was when it began.
+        let until_known = |from| match polls.iter().find(|poll| poll.start >= from) {
+            Some(read) if is_undeclared(scenario, pin) && !has_expired_any(history, read.start) => {
                 let mut commits = history.snapshots.iter().map(|it| it.committed);
-                until_read(commits.find(|at| *at > read).unwrap_or(Moment::NEVER))
+                until_read(commits.find(|at| *at > read.end).unwrap_or(Moment::NEVER))
             }
             _ => until_read(from),
         };
