@@ -123,7 +123,8 @@ catalogs:
 }
 
 /// Catching up takes one statement a table. The rest of the allowance is for a commit seen in
-/// two parts, and for statements that a loaded machine times out, or makes too slow to be in time.
+/// two parts, and for statements that a loaded machine times out. The one catalog refresh is what
+/// an FE that cannot be reached by itself is owed.
 fn assert_calm(records: &Records) {
     let refreshes = records.refreshes();
     assert!(refreshes.len() <= 3 * TABLES.len(), "{refreshes:#?}");
@@ -181,7 +182,7 @@ async fn cut_off_from_the_master_it_goes_through_a_follower_and_then_returns() {
     scene.commit(1);
     eventually("fresh pins", async || scene.is_fresh().then_some(())).await;
     let records = scene.doris.records();
-    assert!(records.forwarded_refreshes() > 0);
+    assert_eq!(records.forwarded_refreshes(), records.refreshes().len());
     assert_calm(&records);
 
     scene.proxies[0].set(Mode::Pass);
