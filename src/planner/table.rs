@@ -217,9 +217,13 @@ impl Table {
         self.last_poll == LastPoll::Table && !self.is_overdue
     }
 
+    pub fn is_absent_from_storage(&self) -> bool {
+        matches!(self.last_poll, LastPoll::Missing | LastPoll::Nothing)
+    }
+
     /// Whether neither the warehouse nor Doris has such a table, so that no query can read it.
     pub fn is_denied_by_both(&self) -> bool {
-        matches!(self.last_poll, LastPoll::Missing | LastPoll::Nothing)
+        self.is_absent_from_storage()
             && (self.ledger.backoff().error()).is_some_and(|it| it.kind == DorisErrorKind::NotFound)
     }
 

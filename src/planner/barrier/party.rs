@@ -342,7 +342,7 @@ impl Party {
             // A failed listing says the same, so it takes two to believe it.
             (NotFound, _) if !is_hit || self.doubted.insert(sent.target()) => false,
             (NotFound, Some(table))
-                if !table.is_polled() && catalog.inventory().is_complete_for(&[]) =>
+                if table.is_absent_from_storage() && catalog.inventory().is_complete_for(&[]) =>
             {
                 self.needs.retain(|(target, _)| *target != sent.target());
                 self.met = 0;
