@@ -257,7 +257,7 @@ impl Reasons<'_> {
             self.add_unseen(sent.sent_at.max(seen_until), &table.outlook_unseen());
         }
         // No query reads it, unless both have only lost sight of it.
-        if table.is_denied_by_both() && self.catalog.inventory().error().is_none() {
+        if table.is_denied_by_both() && self.catalog.inventory().is_in_order() {
             self.need.fallback.for_safety = Moment::NEVER;
         }
     }

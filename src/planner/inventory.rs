@@ -108,6 +108,12 @@ impl Inventory {
         self.was_compared
     }
 
+    pub fn is_in_order(&self) -> bool {
+        self.failure.is_none()
+            && self.vanished.is_empty()
+            && self.unreadable_databases().next().is_none()
+    }
+
     /// Why the last listing of the warehouse may have missed tables.
     pub fn error(&self) -> Option<StorageError> {
         let unreadable = self.unreadable_databases().next();

@@ -69,10 +69,10 @@ impl Round {
     /// A table that a poll found missing may have been dropped, which only a later listing shows.
     /// Returns whether it now waits for one.
     pub fn list_again_if_in_doubt(&mut self, catalog: &Catalog, now: Moment) -> bool {
-        let is_missing = |id: &TableId| *catalog.tables()[*id].last_poll() == LastPoll::Missing;
+        let is_missing = |id: &TableId| catalog.tables()[*id].missing_since().is_some();
         let is_in_doubt = self.listing_from == self.began
             && self.unread().next().is_none()
-            && catalog.inventory().error().is_none()
+            && catalog.inventory().is_in_order()
             && self.select(catalog).0.iter().any(is_missing);
         if is_in_doubt {
             (self.listing_from, self.unread) = (now, None);

@@ -1,8 +1,9 @@
 //! One catalog: its inventory, its tables, its DAGs and what is owed to it as a whole.
 //!
-//! Only the catalog changes them. [`reads`] takes in what storage and Doris answered.
+//! Only the catalog changes them. [`polled`] and [`listed`] take in what storage and Doris answered.
 
-mod reads;
+mod listed;
+mod polled;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,19 +1,18 @@
-//! What follows for a catalog from a poll, a discovery, or Doris's list of its tables.
+//! What follows for a catalog from a discovery, or from what Doris says of it.
 
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Catalog, PAIMON_CACHE_CAVEAT};
+use super::Catalog;
 use crate::model::{
-    CatalogFacts, Depth, DorisError, DorisErrorKind, DorisListing, Happened, Listing, MAX_TABLES,
-    Metered, Moment, PollResult, Reason, StorageError, TableName,
+    CatalogFacts, DorisError, DorisErrorKind, DorisListing, Listing, MAX_TABLES, Metered, Moment,
+    Reason, TableName,
 };
 use crate::planner::inventory::{Change, Folder};
-use crate::planner::journal::Record;
 use crate::planner::listings::Question;
 use crate::planner::outbox::Outbox;
 use crate::planner::protocol::Notice;
-use crate::planner::table::{LastPoll, News, Table};
+use crate::planner::table::{LastPoll, Table};
 use crate::planner::target::{TableId, Target};
 
 /// Some Doris releases open every table to list it.
@@ -22,129 +21,6 @@ const DORIS_LISTING_INTERVAL: Duration = Duration::from_secs(3600);
 const DISCOVERIES_PER_DORIS_LISTING: u32 = 5;
 
 impl Catalog {
-    /// Returns the fallback branches that are watched from now on.
-    pub fn polled(
-        &mut self,
-        id: TableId,
-        (depth, began, now): (Depth, Moment, Moment),
-        Metered { result, requests }: Metered<PollResult>,
-        out: &mut Outbox,
-    ) -> Vec<TableId> {
-        (self.journal).count_read(requests, result.is_ok().then_some(now), result.is_err());
-        let folder = Folder::of(&result);
-        let is_missing = matches!(folder, Folder::Hollow | Folder::OtherKind);
-        let Some(table) = (self.tables.edit(id))
-            .filter(|table| !is_missing || table.needed_since() <= began)
-            .filter(|table| depth != Depth::Glance || table.is_news(&result))
-        else {
-            return Vec::new();
-        };
-        let news = table.polled(result, (depth, began), now);
-        if table.last_poll_since() == now && *table.last_poll() != LastPoll::Missing {
-            self.note_folder(id, folder);
-        }
-        for news in news {
-            self.tell_news(id, news, now, out);
-        }
-        let branches = self.tables.follow_branches(id, &self.settings);
-        (branches.iter()).for_each(|branch| self.start_polling(*branch, now));
-        self.tell_of_risk(id, out);
-        self.start.stop_awaiting(id);
-        self.end_first_look(now, out);
-        branches
-    }
-
-    fn start_polling(&mut self, id: TableId, now: Moment) {
-        let is_new = self.was_listed_whole
-            && self.start.first_look_ended().is_some()
-            && !self.tables[id].is_only_in_doris();
-        let (reason, patience) = match is_new {
-            true => (Reason::NewTable, self.settings.policy.fanout_window),
-            // Doris may have held it for any length of time.
-            false => (
-                Reason::Start,
-                self.start.patience_ends().since(self.start.at()),
-            ),
-        };
-        let from = self
-            .start
-            .first_look_ended()
-            .map_or(self.start.at(), |_| now);
-        self.edit_table(id, |table| table.start_polling(reason, from + patience));
-        self.start.await_first_poll(id);
-    }
-
-    /// A barrier could not read the table in time, so it cannot rely on its being gone.
-    pub fn doubt_absence(&mut self, id: TableId, now: Moment) {
-        if let Some(table) = self.tables.edit(id).filter(|it| !it.may_be_a_table()) {
-            table.fail(StorageError("storage is slow to answer".into()), now);
-            self.note_folder(id, Folder::Unknown);
-        }
-    }
-
-    pub fn need_since(&mut self, id: TableId, since: Moment) {
-        (self.tables.annotate(id).into_iter()).for_each(|table| table.need_since(since));
-    }
-
-    fn note_folder(&mut self, id: TableId, folder: Folder) {
-        if self.tables[id].branch().is_none() {
-            self.inventory.note_folder(self.tables[id].name(), folder);
-        }
-    }
-
-    fn tell_news(&mut self, id: TableId, news: News, now: Moment, out: &mut Outbox) {
-        let (table, journal) = (self.tables[id].shown_name(), &mut self.journal);
-        match news {
-            News::Added => {
-                journal.tell_of_table(out, |catalog| Notice::TableAdded { catalog, table })
-            }
-            News::Dropped => {
-                journal.tell_of_table(out, |catalog| Notice::TableDropped { catalog, table });
-            }
-            News::Rewritten => journal.tell_of_table(out, |catalog| Notice::Warning {
-                catalog,
-                message: format!("{table} {PAIMON_CACHE_CAVEAT}"),
-            }),
-            News::Missed {
-                floor,
-                earliest,
-                since,
-            } => {
-                let what = Happened::Miss {
-                    floor_snapshot: floor,
-                    earliest_snapshot: earliest,
-                };
-                let record = Record {
-                    at: now,
-                    since: Some(since),
-                    what,
-                };
-                self.record(Some(table.clone()), &[Target::Table(id)], record);
-                out.tell(Notice::FloorExpired {
-                    catalog: self.name().clone(),
-                    table,
-                    floor,
-                    earliest,
-                });
-            }
-        }
-    }
-
-    /// Tells once that a table is at risk, and again only if it gets worse.
-    fn tell_of_risk(&mut self, id: TableId, out: &mut Outbox) {
-        if let Some(table) = self.tables.annotate(id)
-            && table.has_got_worse()
-            && let Some(report) = table.report(&self.settings.name)
-        {
-            self.journal.tell_of_table(out, |catalog| Notice::AtRisk {
-                catalog,
-                table: table.shown_name(),
-                verdict: report.verdict,
-                advice: report.advice.unwrap_or_default(),
-            });
-        }
-    }
-
     /// The catalog may hold `limit` tables. Returns when the discovery began.
     pub fn discovered(
         &mut self,
@@ -154,7 +30,7 @@ impl Catalog {
         out: &mut Outbox,
     ) -> Moment {
         let began = self.listings.answered(Question::Warehouse);
-        let (was_blind, was_down) = (self.is_blind(), self.inventory.error().is_some());
+        let (was_blind, was_down) = (self.is_blind(), !self.inventory.is_in_order());
         let (answered, interval) = (result.is_ok(), self.settings.discovery_interval);
         let tables = &self.tables;
         let is_needed = |name: &TableName| {
@@ -202,12 +78,21 @@ impl Catalog {
             }
             self.mark_all_dirty();
         }
+        // Any listing can begin or end the need for its timer.
         self.mark_dirty(Target::Catalog);
     }
 
     fn missing_since(&self, span: Range<Moment>) -> impl Iterator<Item = TableId> {
         let since = |id: TableId| self.tables[id].missing_since();
         (self.tables.ids()).filter(move |id| since(*id).is_some_and(|it| span.contains(&it)))
+    }
+
+    /// Whether only Doris's list can show that some table was dropped.
+    fn awaits_word_of_drops(&self, now: Moment) -> bool {
+        // No catalog refresh says that a table was dropped, as a table's own would.
+        self.must_refresh_whole() && self.inventory.only_in_doris().next().is_some()
+            || self.inventory.has_vanished_tables()
+            || self.missing_since(Moment::LONG_AGO..now).next().is_some()
     }
 
     /// A folder that has lost its table was dropped once a later list of Doris's lacks it too.
@@ -240,10 +125,8 @@ impl Catalog {
     ) {
         use DorisErrorKind::{Login, TimedOut, Unavailable};
         let began = self.listings.answered(Question::DorisTables);
-        let (interval, was_down) = (
-            self.settings.discovery_interval,
-            self.inventory.error().is_some(),
-        );
+        let interval = self.settings.discovery_interval;
+        let was_down = !self.inventory.is_in_order();
         self.list_doris_by(now + DORIS_LISTING_INTERVAL);
         let unlisted = match result {
             Ok(listing) => {
@@ -279,14 +162,10 @@ impl Catalog {
                 Some(format!("its tables: {error}"))
             }
         };
-        // No catalog refresh says that a table was dropped, as a table's own would.
-        let is_unheard =
-            self.must_refresh_whole() && self.inventory.only_in_doris().next().is_some();
-        let is_any_missing = self.missing_since(Moment::LONG_AGO..now).next().is_some();
-        if is_unheard || is_any_missing || self.inventory.has_vanished_tables() {
+        if self.awaits_word_of_drops(now) {
             self.list_doris_by(now + interval * DISCOVERIES_PER_DORIS_LISTING);
         }
-        if was_down && self.inventory.error().is_none() {
+        if was_down && self.inventory.is_in_order() {
             let catalog = self.name().clone();
             out.tell(Notice::StorageBack { catalog });
         }
@@ -319,7 +198,7 @@ impl Catalog {
         if let Some(table) = self
             .tables
             .get(id)
-            .filter(|it| it.is_only_in_doris() || *it.last_poll() == LastPoll::Missing)
+            .filter(|it| it.is_only_in_doris() || it.missing_since().is_some())
             && error.kind == DorisErrorKind::NotFound
             && table.ledger().backoff().message() != Some(&error.message)
         {
@@ -389,7 +268,7 @@ impl Catalog {
         self.journal.set_warning("case", twins, out);
     }
 
-    fn end_first_look(&mut self, now: Moment, out: &mut Outbox) {
+    pub(super) fn end_first_look(&mut self, now: Moment, out: &mut Outbox) {
         if !self.start.end_first_look(now) {
             return;
         }
