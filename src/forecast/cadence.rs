@@ -15,8 +15,8 @@ pub struct Cadence {
     pub typical: Duration,
     /// The time between checkpoints, each of which may make several snapshots at once.
     pub checkpoint_gap: Duration,
-    /// `typical`, unless half of the commits came clearly faster. Among few stamps, one pause or
-    /// one jump of the clock can pass for the rhythm.
+    /// `typical`, unless one gap clearly lengthens it. Among few stamps, one pause or one jump of
+    /// the clock can pass for the rhythm.
     pub steady: Duration,
     /// `steady`, unless the last few commits came clearly faster.
     pub pace: Duration,
@@ -56,8 +56,8 @@ impl Cadence {
         }
         let typical = millis / commits;
 
-        let steady = (median_run(stamps))
-            .filter(|gap| gap * HASTE < typical)
+        let steady = mean_without_slowest_gap(stamps)
+            .filter(|gap| *gap < typical * 0.9)
             .unwrap_or(typical);
 
         // The shorter the window, the clearer the change must be: a compaction halves a mean of two.
@@ -86,6 +86,18 @@ impl Cadence {
             steady: typical,
             pace: typical,
             skew: Duration::ZERO,
+        }
+    }
+
+    /// As if the one long gap had not been.
+    pub fn steadied(self) -> Self {
+        match self.steady < self.typical {
+            true => Self {
+                typical: self.steady,
+                checkpoint_gap: self.checkpoint_gap.min(self.steady * 2),
+                ..self
+            },
+            false => self,
         }
     }
 
@@ -120,15 +132,12 @@ impl Cadence {
     }
 }
 
-/// The middle one of the mean gaps over two commits or more: a checkpoint may make two at once.
-fn median_run(stamps: &[Stamp]) -> Option<f64> {
-    let run_from = |start: usize| {
-        let mut runs = (start + 1..stamps.len()).map(|end| &stamps[start..=end]);
-        runs.find(|run| id_distance(run) >= 2.0).map(mean_gap)
-    };
-    let mut gaps: Vec<f64> = (0..stamps.len()).map_while(run_from).collect();
-    let middle = gaps.len().checked_sub(1)? / 2;
-    Some(*gaps.select_nth_unstable_by(middle, f64::total_cmp).1)
+/// `None` with under two other commits, since a checkpoint may make two at once.
+fn mean_without_slowest_gap(stamps: &[Stamp]) -> Option<f64> {
+    let slowest = (stamps.windows(2)).max_by(|a, b| mean_gap(a).total_cmp(&mean_gap(b)))?;
+    let millis = |run: &[Stamp]| mean_gap(run) * id_distance(run);
+    let commits = id_distance(stamps) - id_distance(slowest);
+    (commits >= 2.0).then(|| (millis(stamps) - millis(slowest)) / commits)
 }
 
 /// Stamps that never go back, and the largest difference between clocks that this took out.

@@ -30,9 +30,12 @@ impl Timeline {
             true => self.proven_retention(policy),
             false => self.outlook.retention,
         };
-        let typical = cadence.steady;
-        let cadence = Some(Cadence { typical, ..cadence });
-        let cautious = Outlook::new(retention, self.outlook.source, cadence, policy);
+        // A batch table's pauses are its rhythm.
+        let cadence = match self.evidence.is_batch {
+            true => cadence,
+            false => cadence.steadied(),
+        };
+        let cautious = Outlook::new(retention, self.outlook.source, Some(cadence), policy);
         std::cmp::min_by_key(self.outlook, cautious, |it| {
             it.safe_interval.unwrap_or(Duration::MAX)
         })

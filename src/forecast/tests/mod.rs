@@ -317,3 +317,30 @@ fn one_long_gap_among_few_does_not_lengthen_the_life_that_refreshes_go_by() {
         assert_eq!(lives(&gaps, sampled), steady, "{gaps:?}");
     }
 }
+
+#[test]
+fn compactions_and_nightly_runs_do_not_shorten_the_interval_of_a_table_out_of_sight() {
+    let night = [10.0, 10.0, 10.0, 10.0, 86_360.0, 10.0, 10.0, 10.0, 10.0];
+    let nightly = |declared, is_batch| {
+        let mut seen = holding(50, &night, declared);
+        seen.new_snapshots = [0, 5, 9].map(|it| seen.new_snapshots[it]).into();
+        seen.clues.is_batch = is_batch;
+        seen
+    };
+    let by_count = keeping(10, Some(10), 3600);
+    let compacting = holding(
+        50,
+        &[30.0, 30.0, 30.0, 0.1].repeat(6),
+        keeping(5, Some(25), 3600),
+    );
+    for seen in [
+        nightly(Retention::default(), false),
+        nightly(by_count, true),
+        compacting,
+    ] {
+        let (now, policy) = (Moment::ORIGIN, short_queries());
+        let timeline = Timeline::new(&seen, now, now, &policy);
+        let unseen = timeline.outlook_unseen(&policy);
+        assert_eq!(unseen.interval, timeline.outlook().interval, "{unseen:?}");
+    }
+}
