@@ -76,6 +76,10 @@ pub struct Inventory {
     shown: BTreeSet<Arc<str>>,
     vanished: BTreeSet<Arc<str>>,
     was_compared: bool,
+    /// Doris has been asked for its tables, and has never listed them.
+    is_left_unlisted: bool,
+    /// The databases that Doris's last list left out, in lower case.
+    unreadable_to_doris: BTreeSet<String>,
 }
 
 impl Inventory {
@@ -101,7 +105,19 @@ impl Inventory {
             let mut from = self.tables.range(TableName::new(database.clone(), "")..);
             from.next().is_some_and(|it| it.0.database == *database)
         };
-        !self.was_compared && self.unreadable_databases().any(|it| !is_known(&it.0))
+        self.unreadable_databases().any(|(database, _)| {
+            (self.is_left_unlisted || self.unreadable_to_doris.contains(&database.to_lowercase()))
+                && !is_known(database)
+        })
+    }
+
+    /// Whether Doris may hold tables that nobody has listed: storage can hide a database unseen.
+    pub fn may_lack_pinned_tables(&self) -> bool {
+        self.is_left_unlisted || self.has_unlisted_database()
+    }
+
+    pub fn note_failure_of_doris(&mut self) {
+        self.is_left_unlisted = !self.was_compared;
     }
 
     pub fn was_compared(&self) -> bool {
@@ -314,6 +330,7 @@ impl Inventory {
             }
         }
         self.remove_gone(&changes);
+        (self.is_left_unlisted, self.unreadable_to_doris) = (false, unknown);
         for name in listing.tables {
             let has_room = self.tables.len() < limit || self.tables.contains_key(&name);
             if has_room

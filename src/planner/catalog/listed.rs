@@ -44,7 +44,7 @@ impl Catalog {
         let retry = interval.min(self.settings.policy.min_refresh_interval);
         let wait = if self.is_blind() { retry } else { interval };
         self.listings.ask_by(Question::Warehouse, now + wait);
-        self.end_blindness(was_blind);
+        self.review_blindness(was_blind, now);
         let has_vanished = changes.iter().any(|(_, it)| *it == Change::Vanished);
         self.apply(changes, now, out);
         let last_asked = self.listings.last_asked(Question::DorisTables);
@@ -70,15 +70,18 @@ impl Catalog {
         began
     }
 
-    fn end_blindness(&mut self, was_blind: bool) {
+    /// Any listing can begin or end the need to refresh the catalog for what nobody has listed.
+    fn review_blindness(&mut self, was_blind: bool, now: Moment) {
         if was_blind && !self.is_blind() {
-            if !self.was_left_unlisted {
-                // The tables are now refreshed one by one instead.
-                self.ledger.drop_demand();
-            }
+            // The tables are now refreshed one by one instead.
+            self.ledger.drop_demand();
             self.mark_all_dirty();
         }
-        // Any listing can begin or end the need for its timer.
+        if self.inventory.may_lack_pinned_tables() {
+            self.refresh_whole_once(now);
+            let wait = self.settings.discovery_interval * DISCOVERIES_PER_DORIS_LISTING;
+            self.list_doris_by(now + wait);
+        }
         self.mark_dirty(Target::Catalog);
     }
 
@@ -132,10 +135,10 @@ impl Catalog {
             Ok(listing) => {
                 let first = listing.unreadable.first();
                 let unlisted = first.map(|(name, error)| format!("database {name}: {error}"));
-                (self.was_compared_blind, self.was_left_unlisted) = (was_down, false);
+                self.was_compared_blind = was_down;
                 let was_blind = self.is_blind();
                 let changes = self.inventory.adopt_doris(listing, limit);
-                self.end_blindness(was_blind);
+                self.review_blindness(was_blind, now);
                 self.apply(changes, now, out);
                 self.confirm_drops(began, now, out);
                 unlisted
@@ -150,10 +153,8 @@ impl Catalog {
                 return self.list_doris_by(now + retry.min(interval));
             }
             Err(error) => {
-                if !self.inventory.was_compared() {
-                    self.was_left_unlisted = true;
-                    self.refresh_whole_once(now);
-                }
+                self.inventory.note_failure_of_doris();
+                self.review_blindness(false, now);
                 if self.is_blind() {
                     self.list_doris_by(now + interval);
                 } else if error.kind == TimedOut {

@@ -46,8 +46,6 @@ pub struct Catalog {
     was_listed_whole: bool,
     /// Doris's list was last compared with a warehouse that could not be listed whole.
     was_compared_blind: bool,
-    /// Doris failed to list it before it ever had, so storage may hide tables that it has pinned.
-    was_left_unlisted: bool,
     alterations: Alterations,
     tables: Tables,
     dags: Dags,
@@ -71,7 +69,6 @@ impl Catalog {
             listings: Listings::default(),
             was_listed_whole: false,
             was_compared_blind: false,
-            was_left_unlisted: false,
             alterations: Alterations::default(),
             tables: Tables::default(),
             dags: Dags::new(settings.dags.len()),
@@ -170,7 +167,7 @@ impl Catalog {
     }
 
     pub fn needs_blind_timer(&self) -> bool {
-        self.is_blind() || self.was_left_unlisted && self.inventory.has_unlisted_database()
+        self.is_blind() || self.inventory.has_unlisted_database()
     }
 
     pub fn may_refresh_whole(&self) -> bool {

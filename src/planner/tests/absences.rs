@@ -75,7 +75,8 @@ fn a_fallback_branch_that_goes_while_its_table_stays_was_dropped() {
 fn a_start_refreshes_the_catalog_once_if_doris_cannot_say_what_storage_hides() {
     for storage_latency in [0.005, 8.0] {
         let mut world = World::of(LakeTable::idle());
-        (world.doris_listing_times_out, world.storage_latency) = (true, storage_latency);
+        world.doris_listing_failure = Some(DorisErrorKind::TimedOut);
+        world.storage_latency = storage_latency;
         // The first try is in vain, so the warehouse is listed while the refresh is still owed.
         let mut is_first = true;
         world.refuse = Box::new(move |target| {
@@ -90,23 +91,29 @@ fn a_start_refreshes_the_catalog_once_if_doris_cannot_say_what_storage_hides() {
 
 #[test]
 fn a_database_that_neither_has_listed_keeps_the_catalog_on_its_timer() {
-    let mut world = World::of(LakeTable::idle());
-    world.unreadable_databases = vec!["hidden".into()];
-    world.doris_listing_times_out = true;
-    world.run_until(1000.0);
-    assert_all_within(&world.gaps_of("*"), 295.0..297.0);
+    use DorisErrorKind::{Refused, TimedOut};
+    for failure in [Some(TimedOut), Some(Refused), None] {
+        let mut world = World::of(LakeTable::idle());
+        world.unreadable_databases = vec!["hidden".into()];
+        let (kind, message) = (Refused, "denied".into());
+        world.doris_listing.unreadable = vec![("hidden".into(), DorisError { kind, message })];
+        world.doris_listing_failure = failure;
+        world.run_until(1000.0);
+        assert_all_within(&world.times_of("*")[..1], 0.0..5.0);
+        assert_all_within(&world.gaps_of("*"), 295.0..297.0);
 
-    world.doris_listing_times_out = false;
-    world.settle_until(1400.0);
-    world.run_until(3000.0);
-    assert_eq!(world.sent, []);
+        (world.doris_listing, world.doris_listing_failure) = Default::default();
+        world.settle_until(1400.0);
+        world.run_until(3000.0);
+        assert_eq!(world.sent, []);
+    }
 }
 
 #[test]
 fn tables_that_an_empty_mount_hid_at_the_start_are_not_taken_for_new() {
     let mut world = World::of(tight());
     let hidden = std::mem::take(&mut world.tables);
-    world.doris_listing_times_out = true;
+    world.doris_listing_failure = Some(DorisErrorKind::TimedOut);
     world.settle_until(15.0);
     world.tables = hidden;
     world.run_until(30.0);

@@ -46,7 +46,7 @@ pub struct World {
     pub refuse: Refusal,
     pub next_sync: Option<SyncReport>,
     pub doris_listing: DorisListing,
-    pub doris_listing_times_out: bool,
+    pub doris_listing_failure: Option<DorisErrorKind>,
     pub doris_listings: usize,
     pub sent: Vec<Sent>,
     pub syncs: Vec<f64>,
@@ -139,7 +139,7 @@ impl World {
             refuse: Box::new(|_| None),
             next_sync: None,
             doris_listing: DorisListing::default(),
-            doris_listing_times_out: false,
+            doris_listing_failure: None,
             doris_listings: 0,
             sent: Vec::new(),
             syncs: Vec::new(),
@@ -355,10 +355,10 @@ impl World {
                 self.after(self.replay_delay, Event::Synced { op, result });
             }
             Action::ListDoris { op, .. } => {
-                let (kind, message) = (DorisErrorKind::TimedOut, "slow".into());
-                let result = match self.doris_listing_times_out {
-                    true => Err(DorisError { kind, message }),
-                    false => Ok(self.doris_listing.clone()),
+                let message = "no list".into();
+                let result = match self.doris_listing_failure {
+                    Some(kind) => Err(DorisError { kind, message }),
+                    None => Ok(self.doris_listing.clone()),
                 };
                 self.doris_listings += 1;
                 self.after(0.01, Event::DorisListed { op, result });
