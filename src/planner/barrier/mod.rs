@@ -347,7 +347,7 @@ impl Barriers {
             }
             match party.suffer(sent, error, catalog) {
                 Setback::None => {}
-                Setback::TableGone => given_up.push((*id, sent.target())),
+                Setback::TableGone => given_up.extend(sent.covers().iter().map(|it| (*id, *it))),
                 Setback::Hopeless => {
                     (self.calls).answer(&std::mem::take(calls), &Err(refusal.clone()), out);
                 }

@@ -344,7 +344,7 @@ impl Party {
             (NotFound, Some(table))
                 if table.is_absent_from_storage() && catalog.inventory().is_complete_for(&[]) =>
             {
-                self.needs.retain(|(target, _)| *target != sent.target());
+                self.needs.retain(|(target, _)| !covers.contains(target));
                 self.met = 0;
                 let warning = format!("Doris no longer knows {}", table.name());
                 self.report.warnings.push(warning);

@@ -36,11 +36,18 @@ fn a_folder_that_loses_its_table_keeps_its_interval_until_doris_stops_listing_it
 #[test]
 fn a_barrier_passes_over_a_dropped_table_whose_folder_lingers() {
     for is_still_listed in [false, true] {
-        let mut world = World::new(catalog(), [("db.a", tight()), ("db.t", tight())]);
+        let mut main = LakeTable::idle();
+        main.fallback_branches = vec!["b".into()];
+        let tables = [
+            ("db.a", tight()),
+            ("db.t", main),
+            ("db.t$branch_b", tight()),
+        ];
+        let mut world = World::new(catalog(), tables);
         world.folders = vec![name("db.t")];
         world.doris_listing.tables = vec![name("db.a"), name("db.t")];
         world.run_until(100.0);
-        world.tables.pop_last();
+        world.tables.retain(|name, _| name == "db.a");
         world.doris_listing.tables.pop_if(|_| !is_still_listed);
         world.refuse = Box::new(|it| (it == "db.t").then_some(DorisErrorKind::NotFound));
         let call = world.call(&[]);
