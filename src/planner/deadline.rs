@@ -74,7 +74,7 @@ pub struct Timing {
     pub delivery: Duration,
     /// The time that each statement of a long run takes.
     pub statement_cost: Duration,
-    /// The time in which every catalog can have one statement.
+    /// How long a catalog may wait for the others.
     pub turn: Duration,
 }
 

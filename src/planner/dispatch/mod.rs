@@ -86,11 +86,10 @@ impl Dispatch {
     }
 
     pub fn timing(&self) -> Timing {
-        let statement_cost = self.pace.statement_cost();
         Timing {
             delivery: self.pace.delivery(),
-            statement_cost,
-            turn: statement_cost.saturating_mul(self.catalog_backoffs.len() as u32),
+            statement_cost: self.pace.statement_cost(),
+            turn: self.pace.turn(self.catalog_backoffs.len()),
         }
     }
 

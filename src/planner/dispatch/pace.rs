@@ -52,6 +52,12 @@ impl Pace {
         self.budget.spacing().max(self.latency)
     }
 
+    /// The time that the budget needs to give each catalog a statement. A slow Master counts once,
+    /// or many idle catalogs would bring every refresh far forward.
+    pub fn turn(&self, catalogs: usize) -> Duration {
+        (self.budget.spacing().saturating_mul(catalogs as u32)).max(self.latency)
+    }
+
     /// Whether it is the Master, and not the budget, that limits a long run.
     pub fn is_master_slow(&self) -> bool {
         self.latency > self.budget.spacing()
