@@ -8,11 +8,10 @@ use crate::model::{
     CatalogFacts, DorisError, DorisErrorKind, DorisListing, Listing, MAX_TABLES, Metered, Moment,
     Reason, TableName,
 };
-use crate::planner::inventory::{Change, Folder};
+use crate::planner::inventory::Change;
 use crate::planner::listings::Question;
 use crate::planner::outbox::Outbox;
 use crate::planner::protocol::Notice;
-use crate::planner::table::{LastPoll, Table};
 use crate::planner::target::{TableId, Target};
 
 /// Some Doris releases open every table to list it.
@@ -48,9 +47,11 @@ impl Catalog {
         let has_vanished = changes.iter().any(|(_, it)| *it == Change::Vanished);
         self.apply(changes, now, out);
         let last_asked = self.listings.last_asked(Question::DorisTables);
-        if has_vanished || answered && self.missing_since(last_asked..began).next().is_some() {
-            // In a dry run too: its empty answer is all that can end the doubt there.
+        // In a dry run too: its empty answer is all that can end the doubt there.
+        if has_vanished {
             self.listings.ask_by(Question::DorisTables, now);
+        } else if answered && self.missing_since(last_asked..began).next().is_some() {
+            (self.listings).ask_by(Question::DorisTables, now.max(last_asked + interval));
         }
         self.was_listed_whole = error.is_none() && !self.is_blind();
 
@@ -85,9 +86,12 @@ impl Catalog {
         self.mark_dirty(Target::Catalog);
     }
 
+    /// Without branches, of which Doris lists none.
     fn missing_since(&self, span: Range<Moment>) -> impl Iterator<Item = TableId> {
-        let since = |id: TableId| self.tables[id].missing_since();
-        (self.tables.ids()).filter(move |id| since(*id).is_some_and(|it| span.contains(&it)))
+        self.tables.ids().filter(move |id| {
+            let table = &self.tables[*id];
+            table.branch().is_none() && table.missing_since().is_some_and(|it| span.contains(&it))
+        })
     }
 
     /// Whether only Doris's list can show that some table was dropped.
@@ -101,22 +105,13 @@ impl Catalog {
     /// A folder that has lost its table was dropped once a later list of Doris's lacks it too.
     fn confirm_drops(&mut self, listing_began: Moment, now: Moment, out: &mut Outbox) {
         for id in Vec::from_iter(self.missing_since(Moment::LONG_AGO..listing_began)) {
-            if self.is_confirmed_gone(&self.tables[id])
-                && self.tables[id].needed_since() <= listing_began
-                && let Some(table) = self.tables.edit(id)
-                && let Some(news) = table.forget_contents(LastPoll::Nothing, now)
+            let table = &self.tables[id];
+            if self.inventory.is_unknown_to_doris(table.name())
+                && (table.needed_since() <= listing_began || table.is_denied_by_both())
             {
-                self.note_folder(id, Folder::Hollow);
-                self.tell_news(id, news, now, out);
+                self.confirm_drop(id, now, out);
             }
         }
-    }
-
-    /// Doris lists no branches, but a mount that shows the main table is there.
-    fn is_confirmed_gone(&self, table: &Table) -> bool {
-        let main = self.tables.named(table.name()).map(|id| &self.tables[id]);
-        let seen_at = main.and_then(|it| Some(it.timeline()?.looked_at()));
-        self.inventory.is_unknown_to_doris(table.name()) || seen_at > table.missing_since()
     }
 
     pub fn doris_listed(

@@ -34,12 +34,31 @@ impl Catalog {
         for news in news {
             self.tell_news(id, news, now, out);
         }
+        if folder == Folder::Hollow && self.was_missing_when_main_was_seen(id) {
+            self.confirm_drop(id, now, out);
+        }
         let branches = self.tables.follow_branches(id, &self.settings);
         (branches.iter()).for_each(|branch| self.start_polling(*branch, now));
         self.tell_of_risk(id, out);
         self.start.stop_awaiting(id);
         self.end_first_look(now, out);
         branches
+    }
+
+    /// A mount that shows the main table is there, so its branch is not merely out of sight.
+    fn was_missing_when_main_was_seen(&self, id: TableId) -> bool {
+        let main = self.tables.named(self.tables[id].name());
+        let seen_at = main.and_then(|it| Some(self.tables[it].timeline()?.looked_at()));
+        (self.tables[id].missing_since()).is_some_and(|since| seen_at > Some(since))
+    }
+
+    pub(super) fn confirm_drop(&mut self, id: TableId, now: Moment, out: &mut Outbox) {
+        if let Some(table) = self.tables.edit(id)
+            && let Some(news) = table.forget_contents(LastPoll::Nothing, now)
+        {
+            self.note_folder(id, Folder::Hollow);
+            self.tell_news(id, news, now, out);
+        }
     }
 
     pub(super) fn start_polling(&mut self, id: TableId, now: Moment) {
@@ -74,13 +93,13 @@ impl Catalog {
         (self.tables.annotate(id).into_iter()).for_each(|table| table.need_since(since));
     }
 
-    pub(super) fn note_folder(&mut self, id: TableId, folder: Folder) {
+    fn note_folder(&mut self, id: TableId, folder: Folder) {
         if self.tables[id].branch().is_none() {
             self.inventory.note_folder(self.tables[id].name(), folder);
         }
     }
 
-    pub(super) fn tell_news(&mut self, id: TableId, news: News, now: Moment, out: &mut Outbox) {
+    fn tell_news(&mut self, id: TableId, news: News, now: Moment, out: &mut Outbox) {
         let (table, journal) = (self.tables[id].shown_name(), &mut self.journal);
         match news {
             News::Added => {

@@ -56,6 +56,21 @@ fn a_barrier_passes_over_a_dropped_table_whose_folder_lingers() {
 }
 
 #[test]
+fn barriers_over_tables_that_keep_going_cost_one_listing_of_doris_for_each_discovery() {
+    let mut world = World::new(catalog(), many(12, &LakeTable::idle()));
+    world.folders = world.tables.keys().map(|it| name(it)).collect();
+    world.settle_until(100.0);
+    for round in 1..=10 {
+        world.tables.pop_last();
+        world.call(&[]);
+        world.run_until(100.0 + 5.0 * f64::from(round));
+    }
+    assert_eq!(world.doris_listings, 1);
+    world.run_until(200.0);
+    assert_eq!(drops_told(&world), 10);
+}
+
+#[test]
 fn a_drop_that_the_warehouse_shows_costs_doris_no_listing() {
     let mut world = World::new(catalog(), many(2, &tight()));
     world.settle_until(100.0);
@@ -70,11 +85,12 @@ fn a_fallback_branch_that_goes_while_its_table_stays_was_dropped() {
     main.fallback_branches = vec!["b".into()];
     let mut world = World::new(catalog(), [("db.t", main), ("db.t$branch_b", tight())]);
     world.doris_listing.tables = vec![name("db.t")];
-    world.run_until(100.0);
+    world.settle_until(100.0);
     world.tables.pop_last();
+    world.run_until(1000.0);
+    assert_eq!((drops_told(&world), world.doris_listings), (1, 0));
     world.settle_until(1000.0);
     world.run_until(2000.0);
-    assert_eq!((drops_told(&world), world.doris_listings), (1, 0));
     assert_eq!(world.sent, []);
 }
 
