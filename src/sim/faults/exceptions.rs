@@ -83,7 +83,9 @@ impl Hindrances<'_> {
         let until_known = |from| match polls.iter().find(|poll| poll.start >= from) {
             Some(read) if is_undeclared(scenario, pin) && !has_expired_any(history, read.start) => {
                 let mut commits = history.snapshots.iter().map(|it| it.committed);
-                until_read(commits.find(|at| *at > read.end).unwrap_or(Moment::NEVER))
+                let by_commit = commits.find(|at| *at > read.end).unwrap_or(Moment::NEVER);
+                let has_expired = has_expired_any(history, read.end);
+                until_read(if has_expired { read.end } else { by_commit })
             }
             _ => until_read(from),
         };
