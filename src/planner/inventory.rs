@@ -31,8 +31,8 @@ struct Presence {
     in_warehouse: bool,
     has_vanished: bool,
     only_in_doris: bool,
-    /// Doris's last list lacked it.
-    is_unknown_to_doris: bool,
+    /// Whether Doris's last list had it. `None` if that list could not say.
+    is_in_doris: Option<bool>,
     folder: Folder,
 }
 
@@ -157,7 +157,7 @@ impl Inventory {
     }
 
     pub fn is_unknown_to_doris(&self, name: &TableName) -> bool {
-        (self.tables.get(name)).is_some_and(|it| it.is_unknown_to_doris)
+        (self.tables.get(name)).is_some_and(|it| it.is_in_doris == Some(false))
     }
 
     /// How many tables the last listing had no room for.
@@ -234,11 +234,18 @@ impl Inventory {
         changes
     }
 
-    pub fn note_folder(&mut self, name: &TableName, folder: Folder) {
-        if let Some(table) = self.tables.get_mut(name) {
-            table.folder = folder;
-            table.only_in_doris &= folder != Folder::Table;
-        }
+    /// Returns whether this shows that a table which Doris has listed is only there.
+    pub fn note_folder(&mut self, name: &TableName, folder: Folder) -> bool {
+        let Some(table) = self.tables.get_mut(name) else {
+            return false;
+        };
+        let is_only_in_doris = folder == Folder::Hollow
+            && table.is_in_doris == Some(true)
+            && !table.only_in_doris
+            && self.spellings[&lower_case(name)].len() == 1;
+        table.folder = folder;
+        table.only_in_doris = is_only_in_doris || table.only_in_doris && folder != Folder::Table;
+        is_only_in_doris
     }
 
     /// Takes in the warehouse's listing, up to `limit` tables. It drops none that `is_needed`.
@@ -314,9 +321,9 @@ impl Inventory {
             let key = lower_case(name);
             // What Doris lists it does not hide, however its lists are spelled.
             let is_listed = in_doris.contains(&key);
-            table.is_unknown_to_doris =
-                !is_listed && !unknown.contains(&name.database.to_lowercase());
-            if !is_listed && unknown.contains(&name.database.to_lowercase()) {
+            table.is_in_doris = (is_listed || !unknown.contains(&name.database.to_lowercase()))
+                .then_some(is_listed);
+            if table.is_in_doris.is_none() {
                 continue;
             } else if !is_listed && table.has_vanished {
                 changes.push((name.clone(), Change::Dropped));

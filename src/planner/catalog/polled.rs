@@ -29,7 +29,7 @@ impl Catalog {
         };
         let news = table.polled(result, (depth, began), now);
         if table.last_poll_since() == now && *table.last_poll() != LastPoll::Missing {
-            self.note_folder(id, folder);
+            self.note_folder(id, folder, now);
         }
         for news in news {
             self.tell_news(id, news, now, out);
@@ -56,7 +56,7 @@ impl Catalog {
         if let Some(table) = self.tables.edit(id)
             && let Some(news) = table.forget_contents(LastPoll::Nothing, now)
         {
-            self.note_folder(id, Folder::Hollow);
+            self.note_folder(id, Folder::Hollow, now);
             self.tell_news(id, news, now, out);
         }
     }
@@ -85,7 +85,7 @@ impl Catalog {
     pub fn doubt_absence(&mut self, id: TableId, now: Moment) {
         if let Some(table) = self.tables.edit(id).filter(|it| !it.may_be_a_table()) {
             table.fail(StorageError("storage is slow to answer".into()), now);
-            self.note_folder(id, Folder::Unknown);
+            self.note_folder(id, Folder::Unknown, now);
         }
     }
 
@@ -93,9 +93,11 @@ impl Catalog {
         (self.tables.annotate(id).into_iter()).for_each(|table| table.need_since(since));
     }
 
-    fn note_folder(&mut self, id: TableId, folder: Folder) {
-        if self.tables[id].branch().is_none() {
-            self.inventory.note_folder(self.tables[id].name(), folder);
+    fn note_folder(&mut self, id: TableId, folder: Folder, now: Moment) {
+        if self.tables[id].branch().is_none()
+            && self.inventory.note_folder(self.tables[id].name(), folder)
+        {
+            self.edit_table(id, |table| table.set_only_in_doris(true, now));
         }
     }
 

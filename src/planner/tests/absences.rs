@@ -142,3 +142,16 @@ fn tables_that_an_empty_mount_hid_at_the_start_are_not_taken_for_new() {
     world.run_until(30.0);
     assert_eq!(world.reasons(), [Reason::Start]);
 }
+
+#[test]
+fn a_folder_that_is_found_empty_after_doris_listed_it_is_refreshed_blind() {
+    let mut world = World::of(LakeTable::idle());
+    world.table("db.t").is_unreadable = true;
+    (world.folders, world.doris_listing.tables) = (vec![name("db.t")], vec![name("db.t")]);
+    world.run_until(10.0);
+    world.tables.clear();
+    world.settle_until(100.0);
+    world.run_until(1000.0);
+    assert_all_within(&world.gaps_of("db.t"), 295.0..297.0);
+    assert_eq!(world.status_of("db.t").report.verdict, Verdict::Unwatched);
+}

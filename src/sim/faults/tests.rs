@@ -47,6 +47,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "an ALTER CATALOG was taken for our own refresh",
         &[1292, 10381, 14842],
     ),
+    (
+        "a folder that was found empty after Doris listed it was left alone",
+        &[85077],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
