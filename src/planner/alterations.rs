@@ -50,6 +50,11 @@ impl Alterations {
             self.known = facts;
             return false;
         }
+        if !self.is_watched() {
+            // A change stays news for when a watch begins.
+            self.known = self.known.take().or(facts);
+            return false;
+        }
         facts.is_some_and(|facts| {
             let before = self.known.replace(facts.clone());
             before.is_none_or(|it| it.last_update != facts.last_update)

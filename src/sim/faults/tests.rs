@@ -51,6 +51,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "a folder that was found empty after Doris listed it was left alone",
         &[85077],
     ),
+    (
+        "an ALTER CATALOG was seen and ignored while the catalog was empty",
+        &[141099],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
