@@ -361,9 +361,11 @@ impl Reasons<'_> {
         let fresh = outlook.interval.map_or(safe, |interval| since + interval);
         // Nothing is gained by refreshing blind much sooner than the interval asks.
         let halfway = since + fresh.min(safe).since(since) / 2;
-        self.for_safety(Reason::Blind, halfway, safe);
+        // The interval allows two `poll_interval`s for queueing and replay, which may need more.
+        let due = safe - self.lead.saturating_sub(self.policy.poll_interval * 2);
+        self.for_safety(Reason::Blind, halfway, due);
         self.for_freshness(Reason::Blind, halfway, fresh);
-        self.need.safe_by = self.need.safe_by.min(safe + self.lead);
+        self.need.safe_by = self.need.safe_by.min(due + self.lead);
         self.add_dag(Moment::LONG_AGO);
     }
 

@@ -136,3 +136,14 @@ fn a_backstop_that_times_out_is_sent_again_without_waiting_for_its_table() {
     world.run_until(2500.0);
     assert_all_within(&world.gaps_of("*")[..1], 5.0..6.0);
 }
+
+#[test]
+fn a_table_out_of_sight_is_refreshed_earlier_when_followers_replay_late() {
+    let mut world = World::of(tight());
+    world.replay_delay = 9.0;
+    world.run_until(200.0);
+    world.table("db.t").is_unreadable = true;
+    world.settle_until(400.0);
+    world.run_until(1000.0);
+    assert_all_within(&world.gaps_of("db.t"), 79.0..81.0);
+}
