@@ -118,6 +118,7 @@ impl Referee {
         )?;
         let is_for_barrier = reason == Reason::Barrier || !self.waiting.is_empty();
         let last = self.last_sent.insert(target, now);
+        let last = last.filter(|last| !was_dropped_since(stage, target, *last));
         let gap = last.map_or(Duration::MAX, |last| now.since(last));
         stage.ensure(
             Rule::Spacing,
@@ -247,4 +248,14 @@ impl Referee {
             )
         })
     }
+}
+
+/// A table of the same name is another table.
+fn was_dropped_since(stage: &Stage, target: Target, since: Moment) -> bool {
+    let Target::Table(table) = target else {
+        return false;
+    };
+    let states = stage.scenario.table(table).history.states_from(since);
+    let mut meanwhile = states.iter().take_while(|state| state.from <= stage.now);
+    meanwhile.any(|state| state.content.schema.is_none())
 }
