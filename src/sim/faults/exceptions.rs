@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::cluster::{DorisFault, Outage, Pin, Skip};
 use super::scenario::{Incident, Scenario, Target};
 use super::timer::{self, HASTE};
-use super::writer::Rewrite;
+use super::writer::{Mishap, Rewrite};
 use crate::model::{DorisErrorKind, Moment, RefreshScope};
 use crate::sim::history::History;
 use crate::sim::storage::Weather;
@@ -81,11 +81,14 @@ impl Hindrances<'_> {
         // Nothing hints at an undeclared retention until a snapshot expires or a poll finds a commit.
         // A poll is sure to find only what there was when it began.
         let until_known = |from| match polls.iter().find(|poll| poll.start >= from) {
-            Some(read) if is_undeclared(scenario, pin) && !has_expired_any(history, read.start) => {
+            Some(read)
+                if is_undeclared(scenario, pin)
+                    && !shows_retention(scenario, table, read.start) =>
+            {
                 let mut commits = history.snapshots.iter().map(|it| it.committed);
                 let by_commit = commits.find(|at| *at > read.end).unwrap_or(Moment::NEVER);
-                let has_expired = has_expired_any(history, read.end);
-                until_read(if has_expired { read.end } else { by_commit })
+                let is_shown = shows_retention(scenario, table, read.end);
+                until_read(if is_shown { read.end } else { by_commit })
             }
             _ => until_read(from),
         };
@@ -193,7 +196,13 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin) -> bool {
     };
     let (snapshots, removed) = (&history.snapshots, history.snapshots[place].removed);
     let until = snapshots.partition_point(|it| it.committed <= removed);
-    let commits = &snapshots[place.saturating_sub(RHYTHM_COMMITS)..until];
+    // What a rollback undid leaves a gap, and nothing in storage shows the pace within it.
+    let rewrites = &scenario.biographies[pin.table].rewrites;
+    let was_undone = |it: &usize| *it < place && rewrites.iter().any(|by| by.undone.contains(it));
+    let commits: Vec<_> = (place.saturating_sub(RHYTHM_COMMITS)..until)
+        .filter(|it| !was_undone(it))
+        .map(|it| snapshots[it])
+        .collect();
     let is_by_its_writer = commits.last().is_some_and(|last| last.committed == removed);
 
     let gaps = (commits.windows(2)).map(|pair| pair[1].stamp_millis - pair[0].stamp_millis);
@@ -204,8 +213,8 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin) -> bool {
     // Only the number that a table keeps shows a retention that no schema declares.
     let kept = |at| (history.ids(history.state_at(at))).map(|(earliest, latest)| latest - earliest);
     let keeps_fewer = || commits.iter().any(|it| kept(it.committed) > kept(removed));
-    let mut rewrites = scenario.biographies[pin.table].rewrites.iter();
-    let was_rewritten = rewrites.any(|it| (snapshots[place].committed..removed).contains(&it.at));
+    let was_rewritten =
+        (rewrites.iter()).any(|it| (snapshots[place].committed..removed).contains(&it.at));
     !is_by_its_writer
         || was_rewritten
         || changed_pace
@@ -219,8 +228,18 @@ fn is_undeclared(scenario: &Scenario, pin: &Pin) -> bool {
     declared != scenario.biographies[pin.table].retention_at(pin.loaded)
 }
 
-fn has_expired_any(history: &History, by: Moment) -> bool {
-    (history.ids(history.state_at(by))).is_some_and(|(earliest, _)| earliest > 1)
+/// Whether snapshots have expired, and no jump of the writer's clock can pass for the cause.
+fn shows_retention(scenario: &Scenario, table: usize, at: Moment) -> bool {
+    let history = &scenario.table(table).history;
+    let Some((earliest, latest)) = history.ids(history.state_at(at)) else {
+        return false;
+    };
+    let biography = &scenario.biographies[table];
+    let held_for = Duration::from_secs_f64(biography.gaps.end * (latest - earliest + 1) as f64);
+    let is_recent_jump = |&(when, mishap): &(Moment, Mishap)| {
+        mishap == Mishap::ClockJump && (at - held_for..at).contains(&when)
+    };
+    earliest > 1 && !biography.mishaps.iter().any(is_recent_jump)
 }
 
 /// Only a poll shows that a table is idle, so a catalog with too few may never go quiet.
