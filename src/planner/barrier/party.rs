@@ -28,6 +28,8 @@ pub struct Party {
     tables: Vec<(TableId, Moment)>,
     /// Whether its globs may name other tables, which could not be listed.
     may_miss_tables: bool,
+    /// Those that the round itself found storage to lack.
+    absent: BTreeSet<TableId>,
     /// Whether it was planned for FEs on which no table can be opened.
     allows_for_distant: bool,
     /// The tables that need a new refresh, until their fences have ended.
@@ -89,6 +91,12 @@ impl Party {
                 catalog.name()
             )));
         }
+        let is_absent = |id: &TableId| {
+            round.is_listing_complete()
+                && !round.is_unread(*id)
+                && catalog.tables()[*id].is_absent_from_storage()
+        };
+        let absent = selected.iter().copied().filter(is_absent).collect();
         let (mut tables, mut warnings) = (Vec::new(), Vec::new());
         for id in selected {
             let table = &catalog.tables()[id];
@@ -112,6 +120,7 @@ impl Party {
             began: round.began(),
             tables,
             may_miss_tables,
+            absent,
             allows_for_distant: false,
             changed: Vec::new(),
             fencing: None,
@@ -342,7 +351,8 @@ impl Party {
             // A failed listing says the same, so it takes two to believe it.
             (NotFound, _) if !is_hit || self.doubted.insert(sent.target()) => false,
             (NotFound, Some(table))
-                if table.is_absent_from_storage() && catalog.inventory().is_complete_for(&[]) =>
+                if table.is_absent_from_storage()
+                    && matches!(sent.target(), Target::Table(id) if self.absent.contains(&id)) =>
             {
                 self.needs.retain(|(target, _)| !covers.contains(target));
                 self.met = 0;

@@ -94,7 +94,11 @@ impl Round {
 
     /// Otherwise Doris may have pinned a table that was created since the last discovery.
     pub fn names_only_known_tables(&self, catalog: &Catalog) -> bool {
-        let is_known = |glob| catalog.inventory().spelled(glob).is_some();
+        let tables = catalog.tables();
+        let is_stored = |name| tables.named(name).is_some_and(|id| tables[id].is_polled());
+        let is_known = |glob| {
+            (catalog.inventory().spelled(glob)).is_some_and(|names| names.iter().all(is_stored))
+        };
         !self.globs.is_empty() && self.globs.iter().all(is_known)
     }
 

@@ -155,3 +155,18 @@ fn a_folder_that_is_found_empty_after_doris_listed_it_is_refreshed_blind() {
     assert_all_within(&world.gaps_of("db.t"), 295.0..297.0);
     assert_eq!(world.status_of("db.t").report.verdict, Verdict::Unwatched);
 }
+
+#[test]
+fn a_barrier_takes_no_listing_from_before_its_call_for_a_drop() {
+    for is_listing_slow in [false, true] {
+        let mut world = World::of(LakeTable::idle());
+        world.doris_listing.tables = vec![name("db.new"), name("db.t")];
+        world.run_until(100.0);
+        world.refuse = Box::new(|it| (it == "db.new").then_some(DorisErrorKind::NotFound));
+        if is_listing_slow {
+            world.storage_latency = 100.0;
+        }
+        let call = world.call(&["db.new"]);
+        assert_eq!(world.wait_for(call).is_err(), is_listing_slow);
+    }
+}
