@@ -293,6 +293,14 @@ impl Timeline {
         self.state.snapshots.map(|range| range.latest)
     }
 
+    /// From its first commit to its latest. There is no telling once the first has expired.
+    pub fn age(&self) -> Duration {
+        match self.state.snapshots {
+            Some(range) if range.earliest.id > 1 => Duration::MAX,
+            _ => self.held().span,
+        }
+    }
+
     pub fn looked_at(&self) -> Moment {
         self.looked_at
     }

@@ -281,10 +281,11 @@ impl Reasons<'_> {
                 at = at.max(start.first_round_at(policy));
                 start.may_widen_at(&outlook)
             }
-            // It did not exist a discovery ago.
+            // It did not exist a discovery ago, unless its history shows that storage hid it.
             Reason::NewTable if !table.is_only_in_doris() => {
                 let interval = outlook.interval.unwrap_or(Duration::MAX);
-                at + interval.saturating_sub(self.catalog.settings().discovery_interval)
+                let age = table.timeline().map_or(Duration::ZERO, Timeline::age);
+                at + interval.saturating_sub(age.max(self.catalog.settings().discovery_interval))
             }
             _ => at,
         };

@@ -170,3 +170,17 @@ fn a_barrier_takes_no_listing_from_before_its_call_for_a_drop() {
         assert_eq!(world.wait_for(call).is_err(), is_listing_slow);
     }
 }
+
+#[test]
+fn a_table_that_appears_with_a_history_may_have_old_pins() {
+    let young = LakeTable::empty(keeping(5, Some(20), 3600));
+    let old = young.clone().with_history(10.0);
+    for (table, backstop_after) in [(old, 0.0..10.0), (young, 200.0..300.0)] {
+        let mut world = World::of(LakeTable::idle());
+        world.settle_until(50.0);
+        world.refuse = Box::new(|it| (it == "db.new").then_some(DorisErrorKind::Refused));
+        world.tables.insert("db.new".into(), table);
+        world.run_until(500.0);
+        assert_all_within(&[world.times_of("*")[0] - 60.0], backstop_after);
+    }
+}

@@ -55,6 +55,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "an ALTER CATALOG was seen and ignored while the catalog was empty",
         &[141099],
     ),
+    (
+        "a table that storage had hidden was taken for young",
+        &[366967],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
