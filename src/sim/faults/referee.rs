@@ -12,6 +12,8 @@ use crate::planner::{CallId, OpId};
 
 /// The planner's clock gains a nanosecond at each call.
 const SLACK: Duration = Duration::from_micros(1);
+/// A listing that began while a table was gone may end this much later.
+const LONGEST_LISTING: Duration = Duration::from_secs(20);
 const MOST_FENCES: usize = 8;
 const MOST_WARMINGS: usize = 2;
 
@@ -118,7 +120,7 @@ impl Referee {
         )?;
         let is_for_barrier = reason == Reason::Barrier || !self.waiting.is_empty();
         let last = self.last_sent.insert(target, now);
-        let last = last.filter(|last| !was_dropped_since(stage, target, *last));
+        let last = last.filter(|last| !was_dropped_since(stage, target, *last - LONGEST_LISTING));
         let gap = last.map_or(Duration::MAX, |last| now.since(last));
         stage.ensure(
             Rule::Spacing,
