@@ -66,7 +66,10 @@ impl Hindrances<'_> {
         let for_good = [
             (Exception::TableScope, scope == RefreshScope::Table),
             (Exception::NoSafeInterval, !has_safe_interval),
-            (Exception::Unforeseeable, dies_unforeseeably(scenario, pin)),
+            (
+                Exception::Unforeseeable,
+                dies_unforeseeably(scenario, pin, polls),
+            ),
             (Exception::HiddenPin, is_hidden(scenario, pin)),
         ];
         if let Some((exception, _)) = for_good.into_iter().find(|&(_, applies)| applies) {
@@ -189,7 +192,7 @@ pub fn is_unknown_to_both(
 }
 
 /// A timer saves such a snapshot's queries only by chance, or because another table keeps it busy.
-fn dies_unforeseeably(scenario: &Scenario, pin: &Pin) -> bool {
+fn dies_unforeseeably(scenario: &Scenario, pin: &Pin, polls: &[Range<Moment>]) -> bool {
     let history = &scenario.table(pin.table).history;
     let Some(place) = pin.content.snapshot else {
         return false;
@@ -212,7 +215,11 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin) -> bool {
 
     // Only the number that a table keeps shows a retention that no schema declares.
     let kept = |at| (history.ids(history.state_at(at))).map(|(earliest, latest)| latest - earliest);
-    let keeps_fewer = || commits.iter().any(|it| kept(it.committed) > kept(removed));
+    let last_read = polls.iter().map(|it| it.start).rfind(|at| *at < pin.loaded);
+    let keeps_fewer = || {
+        let mut before = commits.iter().map(|it| it.committed).chain(last_read);
+        before.any(|at| kept(at) > kept(removed))
+    };
     let was_rewritten =
         (rewrites.iter()).any(|it| (snapshots[place].committed..removed).contains(&it.at));
     !is_by_its_writer
