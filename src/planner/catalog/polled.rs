@@ -98,6 +98,8 @@ impl Catalog {
             && self.inventory.note_folder(self.tables[id].name(), folder)
         {
             self.edit_table(id, |table| table.set_only_in_doris(true, now));
+            // Its list may be from before a drop.
+            self.list_doris_by(now + self.settings.discovery_interval);
         }
     }
 

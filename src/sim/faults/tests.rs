@@ -42,7 +42,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
             4086, 4419, 4788, 8567, 14955, 79383, 131264, 131623, 142810, 216839,
         ],
     ),
-    ("a dropped table was never forgotten", &[13022, 14833]),
+    (
+        "a dropped table was never forgotten",
+        &[13022, 14833, 494628],
+    ),
     (
         "an ALTER CATALOG was taken for our own refresh",
         &[1292, 10381, 14842],
