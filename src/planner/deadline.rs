@@ -83,6 +83,11 @@ impl Timing {
     pub fn lead(&self, policy: &Policy) -> Duration {
         policy.poll_interval.max(self.turn.saturating_mul(2)) + self.delivery
     }
+
+    /// What the lead needs beyond the two `poll_interval`s that the forecast's intervals allow it.
+    pub fn extra_lead(&self, policy: &Policy) -> Duration {
+        self.lead(policy).saturating_sub(policy.poll_interval * 2)
+    }
 }
 
 /// Gathers a target's reasons to be refreshed and keeps the one that comes first.
@@ -92,6 +97,7 @@ struct Reasons<'a> {
     ledger: &'a Ledger,
     policy: &'a Policy,
     lead: Duration,
+    extra_lead: Duration,
     /// `min_refresh_interval` allows nothing sooner.
     spaced_at: Moment,
     quiet_until: Moment,
@@ -113,6 +119,7 @@ pub fn of(target: Target, catalog: &Catalog, timing: Timing, now: Moment) -> Opt
         ledger,
         policy,
         lead: timing.lead(policy),
+        extra_lead: timing.extra_lead(policy),
         spaced_at: limits.refreshed_at() + policy.min_refresh_interval,
         quiet_until: limits.quiet_until(),
         need: Need {
@@ -362,8 +369,7 @@ impl Reasons<'_> {
         let fresh = outlook.interval.map_or(safe, |interval| since + interval);
         // Nothing is gained by refreshing blind much sooner than the interval asks.
         let halfway = since + fresh.min(safe).since(since) / 2;
-        // The interval allows two `poll_interval`s for queueing and replay, which may need more.
-        let due = safe - self.lead.saturating_sub(self.policy.poll_interval * 2);
+        let due = safe - self.extra_lead;
         self.for_safety(Reason::Blind, halfway, due);
         self.for_freshness(Reason::Blind, halfway, fresh);
         self.need.safe_by = self.need.safe_by.min(due + self.lead);

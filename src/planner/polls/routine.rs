@@ -48,7 +48,11 @@ impl Routine<'_> {
         let check_by = self.schema_checked_at + schema_interval;
         let gap = match (table.last_poll(), table.timeline()) {
             (LastPoll::Table, Some(timeline)) => {
-                let gap = timeline.watch_interval(policy).min(schema_interval);
+                let gap = timeline.watch_interval(policy);
+                // A poll that does not come must be missed while a refresh can still be in time.
+                let least = (gap / 2).max(policy.poll_interval);
+                let gap = gap.saturating_sub(self.timing.extra_lead(policy));
+                let gap = gap.max(least).min(schema_interval);
                 return self.watch(table, timeline, gap, check_by);
             }
             (LastPoll::OtherKind, _) => schema_interval,

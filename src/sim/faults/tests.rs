@@ -62,6 +62,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "a table that storage had hidden was taken for young",
         &[366967],
     ),
+    (
+        "a hung poll was missed too late for a short statement budget",
+        &[450976],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
