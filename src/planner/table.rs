@@ -452,7 +452,10 @@ impl Table {
         let Some(timeline) = &mut self.timeline else {
             self.timeline = Some(Timeline::new(&seen, began, now, &self.policy));
             self.only_in_doris = false;
-            self.ledger.drop_demand();
+            // Waiting for this poll to settle saves a second refresh, but not once one is due.
+            if (self.ledger.urgent()).is_some_and(|it| it.first > now) {
+                self.ledger.drop_demand();
+            }
             self.demand(self.first_reason, now);
             return match self.was_dropped {
                 true => Some(self.rewrite(now)),

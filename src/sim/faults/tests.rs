@@ -66,6 +66,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "a hung poll was missed too late for a short statement budget",
         &[450976],
     ),
+    (
+        "a late first poll put off a refresh that was due",
+        &[558667],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
