@@ -117,7 +117,8 @@ impl Timeline {
             *self = Self {
                 changes_witnessed,
                 woke_at: now,
-                // A rollback shortens the history, and says nothing new about retention.
+                // A rollback shortens the history, and says nothing new about pace or retention.
+                measured: (anew.measured).or(self.measured.filter(|_| !change.new_schema)),
                 evidence: if change.new_schema {
                     anew.evidence
                 } else {

@@ -70,6 +70,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "a late first poll put off a refresh that was due",
         &[558667],
     ),
+    (
+        "a rollback to one snapshot erased the table's pace",
+        &[580713],
+    ),
     ("an empty catalog was refreshed", &[8787]),
     (
         "a lost folder was taken for an empty table",
