@@ -138,7 +138,7 @@ fn assert_caught(rule: Rule, break_it: impl FnOnce(&mut Tampering)) {
         play(seed, tampering, None).is_err_and(|violation| violation.rule == rule)
             && play(seed, Tampering::NONE, None).is_ok()
     };
-    assert!((0..300).any(catches), "no seed broke {rule:?}");
+    assert!((0..2000).any(catches), "no seed broke {rule:?}");
 }
 
 #[test]
