@@ -36,7 +36,7 @@ pub enum Exception {
     Unread,
     /// Storage and Doris both say that the table does not exist.
     Denied,
-    /// refreshd is down or frozen.
+    /// refreshd is down or frozen, or took an `ALTER CATALOG` before its start for a refresh.
     Down,
     /// Doris cannot take or replay the refresh when it falls due.
     DorisDown,
@@ -125,6 +125,13 @@ impl Hindrances<'_> {
         excuses.extend(absences.map(|it| (Exception::Down, it.start..it.end + to_react)));
 
         let catalog = scenario.catalog_of(Target::Table(table));
+        for (altered, incident) in &scenario.incidents {
+            if matches!(incident, Incident::Doris(DorisFault::AlterCatalog(it)) if *it == catalog) {
+                let window = *altered..*altered + policy.fanout_window;
+                let starts = self.starts.iter().filter(|it| window.contains(it));
+                excuses.extend(starts.map(|&it| (Exception::Down, it..window.end + to_react)));
+            }
+        }
         let to_retry =
             scenario.doris.statement_timeout + LONGEST_RETRY * policy.min_refresh_interval;
         for outage in self.outages {
