@@ -19,7 +19,7 @@ pub struct Round {
     listing_from: Moment,
     /// `None` until a listing has said which tables there are.
     unread: Option<BTreeSet<TableId>>,
-    /// Whether a listing that began after the calls has shown every table that they can name.
+    /// Whether the calls name only stored tables, or a listing begun after them showed all they can name.
     is_listing_complete: bool,
     silence: Duration,
     heard_at: Moment,
@@ -72,7 +72,7 @@ impl Round {
         let is_missing = |id: &TableId| catalog.tables()[*id].missing_since().is_some();
         let is_in_doubt = self.listing_from == self.began
             && self.unread().next().is_none()
-            && catalog.inventory().is_in_order()
+            && catalog.inventory().is_complete_for(&self.globs)
             && self.select(catalog).0.iter().any(is_missing);
         if is_in_doubt {
             (self.listing_from, self.unread) = (now, None);

@@ -83,7 +83,9 @@ impl Catalog {
 
     /// A barrier could not read the table in time, so it cannot rely on its being gone.
     pub fn doubt_absence(&mut self, id: TableId, now: Moment) {
-        if let Some(table) = self.tables.edit(id).filter(|it| !it.may_be_a_table()) {
+        if let Some(table) = self.tables.edit(id)
+            && (table.is_absent_from_storage() || !table.may_be_a_table())
+        {
             table.fail(StorageError("storage is slow to answer".into()), now);
             self.note_folder(id, Folder::Unknown, now);
         }

@@ -184,3 +184,42 @@ fn a_table_that_appears_with_a_history_may_have_old_pins() {
         assert_all_within(&[world.times_of("*")[0] - 60.0], backstop_after);
     }
 }
+
+#[test]
+fn a_barrier_fails_while_a_lost_mount_hides_its_table_from_doris_too() {
+    for called_at in [101.0, 200.0] {
+        for unreadable in [vec![], vec!["other".into()]] {
+            let mut world = World::of(LakeTable::idle());
+            world.doris_listing.tables = vec![name("db.t")];
+            world.unreadable_databases = unreadable;
+            world.run_until(100.0);
+            world.tables.clear();
+            world.refuse = Box::new(|it| (it == "db.t").then_some(DorisErrorKind::NotFound));
+            world.run_until(called_at);
+            let call = world.call(&["db.t"]);
+            let answer = world.wait_for(call);
+            assert!(answer.is_err(), "at {called_at}: {answer:?}");
+        }
+    }
+}
+
+#[test]
+fn a_barrier_that_cannot_read_a_missing_table_refreshes_it_whatever_doris_said_before() {
+    let mut world = World::of(LakeTable::idle());
+    (world.folders, world.doris_listing.tables) = (vec![name("db.t")], vec![name("db.t")]);
+    world.settle_until(100.0);
+    let dropped = std::mem::take(&mut world.tables);
+    world.refuse = Box::new(|it| (it == "db.t").then_some(DorisErrorKind::NotFound));
+    (world.doris_listing, world.doris_listing_latency) = (DorisListing::default(), 400.0);
+    while world.doris_listings == 0 {
+        world.run_until(world.now + 1.0);
+    }
+    // The listing ends after the barrier has given up on storage, and before its fence does.
+    world.settle_until(world.now + 400.0 - 18.0);
+    world.tables = dropped;
+    world.refuse = Box::new(|_| None);
+    (world.storage_latency, world.load_time) = (100.0, 6.0);
+    let call = world.call(&["db.t"]);
+    world.wait_for(call).unwrap();
+    assert_eq!(world.targets(), ["db.t"]);
+}

@@ -47,6 +47,7 @@ pub struct World {
     pub next_sync: Option<SyncReport>,
     pub doris_listing: DorisListing,
     pub doris_listing_failure: Option<DorisErrorKind>,
+    pub doris_listing_latency: f64,
     pub doris_listings: usize,
     pub sent: Vec<Sent>,
     pub syncs: Vec<f64>,
@@ -140,6 +141,7 @@ impl World {
             next_sync: None,
             doris_listing: DorisListing::default(),
             doris_listing_failure: None,
+            doris_listing_latency: 0.01,
             doris_listings: 0,
             sent: Vec::new(),
             syncs: Vec::new(),
@@ -361,7 +363,10 @@ impl World {
                     None => Ok(self.doris_listing.clone()),
                 };
                 self.doris_listings += 1;
-                self.after(0.01, Event::DorisListed { op, result });
+                self.after(
+                    self.doris_listing_latency,
+                    Event::DorisListed { op, result },
+                );
             }
             Action::Answer { call, answer } => {
                 assert!(
