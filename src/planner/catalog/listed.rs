@@ -79,7 +79,7 @@ impl Catalog {
             self.mark_all_dirty();
         }
         if self.inventory.may_lack_pinned_tables() {
-            self.refresh_whole_once(now);
+            self.refresh_whole_once();
             let wait = self.settings.discovery_interval * DISCOVERIES_PER_DORIS_LISTING;
             self.list_doris_by(now + wait);
         }

@@ -287,13 +287,15 @@ impl Catalog {
         if self.alterations.watch(is_needed) {
             self.listings.ask_by(Question::DorisCatalog, now);
             // It may have been altered before the start, too.
-            self.refresh_whole_once(now);
+            self.refresh_whole_once();
         }
     }
 
-    fn refresh_whole_once(&mut self, now: Moment) {
+    /// Any refresh since the start will do, even one that is still in flight.
+    fn refresh_whole_once(&mut self) {
         if self.ledger.refreshed_at() == Moment::LONG_AGO {
-            self.edit(Target::Catalog, |ledger| ledger.demand(Reason::Start, now));
+            let at = self.start.at();
+            self.edit(Target::Catalog, |ledger| ledger.demand(Reason::Start, at));
         }
     }
 

@@ -223,3 +223,12 @@ fn a_barrier_that_cannot_read_a_missing_table_refreshes_it_whatever_doris_said_b
     world.wait_for(call).unwrap();
     assert_eq!(world.targets(), ["db.t"]);
 }
+
+#[test]
+fn a_discovery_during_the_start_s_catalog_refresh_asks_for_no_second() {
+    let mut world = World::of(LakeTable::idle());
+    world.doris_listing_failure = Some(DorisErrorKind::TimedOut);
+    (world.storage_latency, world.statement_latency) = (8.0, 6.0);
+    world.run_until(3000.0);
+    assert_eq!(world.times_of("*").len(), 1, "{:?}", world.sent);
+}
