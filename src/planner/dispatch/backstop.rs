@@ -12,6 +12,8 @@ use crate::planner::target::{CatalogId, Key, Target};
 #[derive(Clone, Copy, PartialEq)]
 pub struct Backstop {
     pub send_at: Moment,
+    /// It may go this early to make room for another catalog's.
+    not_before: Moment,
     /// It stands in for the refreshes that would be needed from then on. A fan-out or
     /// `min_refresh_interval` can put `send_at` later.
     replaces_from: Moment,
@@ -115,7 +117,22 @@ impl Review {
             entries.sort_unstable_by_key(|it| (it.limit, it.deadline, it.key));
             review.walk(&entries, catalogs, pace, now);
         }
+        review.space_out(pace);
         review
+    }
+
+    /// The Master takes one at a time, so of those that fall together all but one go earlier.
+    fn space_out(&mut self, pace: &Pace) {
+        let mut backstops = Vec::from_iter(self.backstops.values_mut());
+        backstops.sort_by_key(|it| it.send_at);
+        let mut latest = Moment::NEVER;
+        for backstop in backstops.into_iter().rev() {
+            if backstop.send_at > latest {
+                backstop.send_at = latest.max(backstop.not_before);
+                backstop.replaces_from = backstop.replaces_from.min(backstop.send_at);
+            }
+            latest = latest.min(backstop.send_at) - pace.statement_cost();
+        }
     }
 
     fn serves(&self, key: Key, need: &Need, deadline: Moment) -> bool {
@@ -190,10 +207,15 @@ fn cheapest_to_replace_from(own: &[&Entry], catalog: &Catalog, now: Moment) -> u
 fn book(catalog: &Catalog, need: &Need, deadline: Moment) -> Backstop {
     let (own, policy) = (catalog.own_ledger(), &catalog.settings().policy);
     let put_off = (own.quiet_until()).min(need.fallback.for_freshness + policy.fanout_window);
+    let allowed =
+        (own.refreshed_at() + policy.min_refresh_interval).max(own.backoff().retry_at(false));
+    let not_before = match deadline < need.fallback.for_safety {
+        true => allowed.max(put_off.min(need.fallback.for_safety)),
+        false => allowed,
+    };
     Backstop {
-        send_at: (deadline.max(put_off).min(need.fallback.for_safety))
-            .max(own.refreshed_at() + policy.min_refresh_interval)
-            .max(own.backoff().retry_at(false)),
+        send_at: deadline.min(need.fallback.for_safety).max(not_before),
+        not_before,
         replaces_from: deadline,
         cause: need.reason,
     }

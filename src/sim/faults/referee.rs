@@ -94,9 +94,11 @@ impl Referee {
     ) -> Result<(), Violation> {
         let (scenario, now) = (stage.scenario, stage.now);
         let (catalog, settings) = (scenario.catalog_of(target), scenario.settings_of(target));
+        // Until it has been timed, a slow Master looks like a hung catalog.
+        let overdue_after = Duration::from_secs_f64(scenario.doris.statement_seconds.end)
+            .min(settings.policy.poll_interval / 2 - SLACK);
         let may_overtake = |&(other, sent): &(Target, Moment)| {
-            scenario.catalog_of(other) != catalog
-                && sent.seconds_until(now) > scenario.doris.statement_seconds.end
+            scenario.catalog_of(other) != catalog && now.since(sent) > overdue_after
         };
         stage.ensure(
             Rule::OneAtATime,

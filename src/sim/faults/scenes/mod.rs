@@ -86,7 +86,11 @@ impl Scene {
 
     fn watch(&mut self, tables: Tables) -> &mut CatalogSettings {
         let number = self.scenario.warehouses.len();
-        let mut settings = CatalogSettings::new([CATALOG, "second"][number], Some("s3://lake"));
+        let name = match number {
+            0 => CATALOG.to_owned(),
+            _ => format!("other{number}"),
+        };
+        let mut settings = CatalogSettings::new(&name, Some("s3://lake"));
         settings.max_requests_per_second = Some(REQUESTS_PER_SECOND);
         self.scenario.add_catalog(settings, tables);
         &mut self.scenario.settings.catalogs[number]
@@ -104,13 +108,15 @@ impl Scene {
         self.scenario.incidents.push((at(second), incident));
     }
 
-    /// It lasts to the end.
+    /// It strikes every warehouse, and lasts to the end.
     fn spell(&mut self, from: f64, under: &str, weather: Weather) {
-        self.scenario.warehouses[0].spells.push(Spell {
-            during: at(from)..Moment::NEVER,
-            under: under.into(),
-            weather,
-        });
+        for warehouse in &mut self.scenario.warehouses {
+            warehouse.spells.push(Spell {
+                during: at(from)..Moment::NEVER,
+                under: under.into(),
+                weather,
+            });
+        }
     }
 
     /// Calls must be made in the order of their times.

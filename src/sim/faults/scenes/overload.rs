@@ -1,7 +1,7 @@
 //! The work outruns a budget, or refreshd loses its place.
 
 use super::*;
-use crate::model::{Retention, Verdict};
+use crate::model::{RefreshScope, Retention, Verdict};
 use crate::planner::{Beginning, Notice};
 use crate::sim::dag;
 use crate::sim::faults::cluster::DorisFault;
@@ -61,6 +61,25 @@ fn slow_statements_make_it_the_safe_timer_and_no_busier() {
     played.assert_no_read_fails();
     let refreshes = played.catalog_refreshes(70.0..700.0);
     assert!((4..=7).contains(&refreshes.len()), "{refreshes:?}");
+}
+
+#[test]
+fn many_overloaded_catalogs_on_a_slow_master_all_have_their_turn_in_time() {
+    use RefreshScope::{Auto, Catalog};
+    for (catalogs, statement) in [(12, 2.0), (10, 4.0)] {
+        for (scope, is_storage_down) in [(Auto, false), (Auto, true), (Catalog, false)] {
+            let mut scene = Scene::lasting(300.0);
+            scene.scenario.doris.statement_seconds = statement..statement;
+            for _ in 0..catalogs {
+                scene.watch_busy(40, 85).refresh_scope = scope;
+            }
+            if is_storage_down {
+                scene.spell(120.0, "", S3_HANGS);
+            }
+            let failed = scene.play().failed_reads(at(60.0)).count();
+            assert_eq!(failed, 0, "{statement} s, {scope:?}, {is_storage_down}");
+        }
+    }
 }
 
 #[test]
