@@ -12,8 +12,8 @@ pub struct Alterations {
     known: Option<CatalogFacts>,
     /// When that refresh ended, until Doris has been asked after it.
     refreshed_at: Option<Moment>,
-    /// After how many refreshes in a row Doris did not answer.
-    unanswered: u32,
+    /// How many refreshes in a row were asked for only because Doris had not answered after the last.
+    guesses: u32,
 }
 
 impl Alterations {
@@ -28,7 +28,7 @@ impl Alterations {
 
     /// In discovery intervals. Each missing answer costs a refresh, so it grows while they recur.
     pub fn patience(&self) -> u32 {
-        (2u32.saturating_pow(self.unanswered.saturating_sub(1))).min(MOST_FOR_A_TABLE)
+        2u32.saturating_pow(self.guesses).min(MOST_FOR_A_TABLE)
     }
 
     /// Returns whether the watch begins with this.
@@ -44,8 +44,8 @@ impl Alterations {
     /// refresh is put down to that, so a later change is news even if that one had no answer.
     pub fn is_altered(&mut self, facts: Option<CatalogFacts>, asked_at: Moment) -> bool {
         if self.refreshed_at.is_some() {
-            if self.refreshed_at.take_if(|at| *at <= asked_at).is_some() {
-                self.unanswered = facts.as_ref().map_or(self.unanswered + 1, |_| 0);
+            if self.refreshed_at.take_if(|at| *at <= asked_at).is_some() && facts.is_some() {
+                self.guesses = 0;
             }
             self.known = facts;
             return false;
@@ -57,6 +57,7 @@ impl Alterations {
         }
         facts.is_some_and(|facts| {
             let before = self.known.replace(facts.clone());
+            self.guesses += u32::from(before.is_none());
             before.is_none_or(|it| it.last_update != facts.last_update)
         })
     }

@@ -146,6 +146,21 @@ fn a_catalog_that_never_answers_after_its_refresh_is_refreshed_ever_more_rarely(
 }
 
 #[test]
+fn refreshes_for_other_reasons_do_not_slow_the_watch_for_alterations() {
+    let mut world = World::of(LakeTable::idle());
+    (world.has_distant_frontends, world.cold_for) = (true, 5.0);
+    for round in 1..=6 {
+        world.run_until(8.0 * f64::from(round));
+        world.commit("db.t");
+        let call = world.call(&[]);
+        world.wait_for(call).unwrap();
+    }
+    world.settle_until(55.0);
+    world.run_until(120.0);
+    assert_eq!(world.reasons(), [Reason::Altered]);
+}
+
+#[test]
 fn only_warm_tables_are_loaded_after_a_refresh_and_two_at_a_time() {
     let mut catalog = catalog();
     catalog.overrides.push(Override {

@@ -95,6 +95,7 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
     ("a slow poll counted expired snapshots as held", &[205092]),
     ("a backstop that timed out was not sent again", &[120988]),
     ("a refresh left no time for other catalogs' turns", &[16664]),
+    ("a short outage slowed the watch for an ALTER", &[31524]),
 ];
 
 #[test]
