@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use super::cluster::{DorisFault, Outage, Pin, Skip};
 use super::scenario::{Incident, Scenario, Target};
-use super::timer::{self, HASTE};
+use super::timer::{self, HASTE, Protection};
 use super::writer::{Mishap, Rewrite};
 use crate::model::{DorisErrorKind, Moment, RefreshScope};
+use crate::planner::Beginning;
 use crate::sim::history::History;
 use crate::sim::storage::Weather;
 
@@ -46,7 +47,7 @@ pub enum Exception {
 pub struct Hindrances<'a> {
     pub scenario: &'a Scenario,
     /// When each process began.
-    pub starts: &'a [Moment],
+    pub starts: &'a [(Moment, Beginning)],
     /// When none was running.
     pub absences: &'a [Range<Moment>],
     pub outages: &'a [Outage],
@@ -57,7 +58,7 @@ impl Hindrances<'_> {
     pub fn excuses(
         &self,
         pin: &Pin,
-        has_safe_interval: bool,
+        protection: Option<Protection>,
         polls: &[Range<Moment>],
     ) -> Vec<(Exception, Range<Moment>)> {
         let (scenario, table) = (self.scenario, pin.table);
@@ -65,7 +66,10 @@ impl Hindrances<'_> {
         let scope = scenario.settings_of(Target::Table(table)).refresh_scope;
         let for_good = [
             (Exception::TableScope, scope == RefreshScope::Table),
-            (Exception::NoSafeInterval, !has_safe_interval),
+            (
+                Exception::NoSafeInterval,
+                protection.is_none_or(|it| it.longest_query.is_none()),
+            ),
             (
                 Exception::Unforeseeable,
                 dies_unforeseeably(scenario, pin, polls),
@@ -96,6 +100,14 @@ impl Hindrances<'_> {
             _ => until_read(from),
         };
         let mut excuses = Vec::new();
+        // The latest snapshot ages during a pause, so it can go soon after the next commit, or with it.
+        let from_pin = pin.content.snapshot.map(|it| &history.snapshots[it..]);
+        if let Some([pinned, next, ..]) = from_pin
+            && protection.is_some_and(|it| pinned.removed.since(next.committed) < it.life)
+        {
+            let during = Moment::LONG_AGO..until_read(next.committed);
+            excuses.push((Exception::Unforeseeable, during));
+        }
         let biography = &scenario.biographies[table];
         // A rollback that leaves one snapshot leaves no rhythm, as in a new table.
         let rollbacks = (biography.rewrites.iter().map(|it| it.at)).filter(|at| {
@@ -113,9 +125,9 @@ impl Hindrances<'_> {
             }
         }
         // An older pin is not excused: it is due at the start, read or not.
-        let has_refreshed = |start: &&Moment| pin.loaded >= **start - policy.fanout_window;
-        let starts = self.starts.iter().filter(has_refreshed);
-        excuses.extend(starts.map(|&start| (Exception::Unread, start..until_known(start))));
+        let has_refreshed = |start: &Moment| pin.loaded >= *start - policy.fanout_window;
+        let starts = self.starts.iter().map(|it| it.0).filter(has_refreshed);
+        excuses.extend(starts.map(|start| (Exception::Unread, start..until_known(start))));
         let denials = denials(scenario, table, polls);
         excuses.extend(denials.map(|it| (Exception::Denied, it.start..it.end + to_react)));
         let drops = (biography.rewrites.iter().map(|it| it.at))
@@ -128,8 +140,9 @@ impl Hindrances<'_> {
         for (altered, incident) in &scenario.incidents {
             if matches!(incident, Incident::Doris(DorisFault::AlterCatalog(it)) if *it == catalog) {
                 let window = *altered..*altered + policy.fanout_window;
-                let starts = self.starts.iter().filter(|it| window.contains(it));
-                excuses.extend(starts.map(|&it| (Exception::Down, it..window.end + to_react)));
+                let starts = (self.starts.iter())
+                    .filter(|(at, how)| matches!(how, Beginning::Start) && window.contains(at));
+                excuses.extend(starts.map(|it| (Exception::Down, it.0..window.end + to_react)));
             }
         }
         let to_retry =
@@ -206,19 +219,8 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin, polls: &[Range<Moment>]) -
     };
     let (snapshots, removed) = (&history.snapshots, history.snapshots[place].removed);
     let until = snapshots.partition_point(|it| it.committed <= removed);
-    // What a rollback undid leaves a gap, and nothing in storage shows the pace within it.
-    let rewrites = &scenario.biographies[pin.table].rewrites;
-    let was_undone = |it: &usize| *it < place && rewrites.iter().any(|by| by.undone.contains(it));
-    let commits: Vec<_> = (place.saturating_sub(RHYTHM_COMMITS)..until)
-        .filter(|it| !was_undone(it))
-        .map(|it| snapshots[it])
-        .collect();
+    let commits = &snapshots[place.saturating_sub(RHYTHM_COMMITS)..until];
     let is_by_its_writer = commits.last().is_some_and(|last| last.committed == removed);
-
-    let gaps = (commits.windows(2)).map(|pair| pair[1].stamp_millis - pair[0].stamp_millis);
-    let (shortest, longest) = (gaps.clone().min().unwrap_or(0), gaps.max().unwrap_or(0));
-    let usual = scenario.biographies[pin.table].gaps.start * 1e3;
-    let changed_pace = usual.max(longest as f64) > shortest as f64 * HASTE;
 
     // Only the number that a table keeps shows a retention that no schema declares.
     let kept = |at| (history.ids(history.state_at(at))).map(|(earliest, latest)| latest - earliest);
@@ -227,12 +229,39 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin, polls: &[Range<Moment>]) -
         let mut before = commits.iter().map(|it| it.committed).chain(last_read);
         before.any(|at| kept(at) > kept(removed))
     };
-    let was_rewritten =
-        (rewrites.iter()).any(|it| (snapshots[place].committed..removed).contains(&it.at));
+    let was_disturbed = (scenario.biographies[pin.table].mishaps.iter()).any(|(at, mishap)| {
+        matches!(mishap, Mishap::Rollback | Mishap::Drop | Mishap::ClockJump)
+            && (snapshots[place].committed..removed).contains(at)
+    });
+    let mut looks = (polls.iter().map(|it| it.start))
+        .filter(|at| (last_read.unwrap_or(pin.loaded)..removed).contains(at));
     !is_by_its_writer
-        || was_rewritten
-        || changed_pace
+        || was_disturbed
+        || looks.any(|at| outran_its_pace(history, at, place..until))
         || is_undeclared(scenario, pin) && keeps_fewer()
+}
+
+/// Whether the rest of these commits came clearly faster than the table's had by `at`.
+fn outran_its_pace(history: &History, at: Moment, run: Range<usize>) -> bool {
+    let (state, snapshots) = (history.state_at(at), &history.snapshots);
+    let Some((newest, (earliest, latest))) = state.content.snapshot.zip(history.ids(state)) else {
+        return false;
+    };
+    let from = newest.max(run.start);
+    let Some(left) = (run.end - 1).checked_sub(from).filter(|it| *it > 0) else {
+        return false;
+    };
+    let (began, ended) = (snapshots[from].committed, snapshots[from + left].committed);
+    // After a pause the next commit may come at once, but not the rest.
+    let pace = (began.seconds_until(ended) / left as f64)
+        .min(began.max(at).seconds_until(ended) / (left - 1) as f64);
+    let recent = newest.saturating_sub(RHYTHM_COMMITS);
+    let mut firsts = (history.find_snapshot(state, earliest).into_iter()).chain([recent]);
+    firsts.any(|first| {
+        let shown = (snapshots[newest].stamp_millis - snapshots[first].stamp_millis) as f64 / 1e3;
+        let commits = latest - snapshots[first].id;
+        commits > 0 && shown / commits as f64 > pace * HASTE
+    })
 }
 
 /// Whether the pin's writer runs with a retention that its schema does not state.

@@ -41,10 +41,10 @@ pub fn lost(scenario: &Scenario, pin: &Pin, query: Duration, end: Moment) -> Opt
     Some(from..pin.dropped.min(end)).filter(|during| !during.is_empty())
 }
 
-/// The longest query that a timer at the table's safe interval would protect on this pin.
-fn longest_query(scenario: &Scenario, pin: &Pin) -> Option<Duration> {
+/// What a timer at the table's safe interval would do for this pin.
+fn protection(scenario: &Scenario, pin: &Pin) -> Option<Protection> {
     let retention = scenario.biographies[pin.table].retention_at(pin.loaded)?;
-    Protection::of(scenario, pin.table, retention).longest_query
+    Some(Protection::of(scenario, pin.table, retention))
 }
 
 pub fn judge(pins: &[Pin], truth: &Truth, hindrances: &Hindrances) -> Result<Losses, Violation> {
@@ -52,7 +52,7 @@ pub fn judge(pins: &[Pin], truth: &Truth, hindrances: &Hindrances) -> Result<Los
     // Every writer has stopped by the calm.
     let end = scenario.end.min(scenario.calm);
     let lost = |pin: &Pin| {
-        let query = longest_query(scenario, pin);
+        let query = protection(scenario, pin).and_then(|it| it.longest_query);
         let during = lost(scenario, pin, query.unwrap_or_default(), end)?;
         scenario.is_included(pin.table).then_some((query, during))
     };
@@ -71,7 +71,7 @@ pub fn judge(pins: &[Pin], truth: &Truth, hindrances: &Hindrances) -> Result<Los
             losses.by_both += cut_out(&mut left, during);
         }
         let polls = truth.good_polls(pin.table);
-        for (exception, during) in hindrances.excuses(pin, query.is_some(), polls) {
+        for (exception, during) in hindrances.excuses(pin, protection(scenario, pin), polls) {
             *losses.excused.entry(exception).or_default() += cut_out(&mut left, &during);
         }
         unexcused.extend(left.into_iter().map(|during| (during, pin, query)));

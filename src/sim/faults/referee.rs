@@ -122,7 +122,7 @@ impl Referee {
         )?;
         let is_for_barrier = reason == Reason::Barrier || !self.waiting.is_empty();
         let last = self.last_sent.insert(target, now);
-        let last = last.filter(|last| !was_dropped_since(stage, target, *last - LONGEST_LISTING));
+        let last = last.filter(|last| !was_recreated_since(stage, target, *last - LONGEST_LISTING));
         let gap = last.map_or(Duration::MAX, |last| now.since(last));
         stage.ensure(
             Rule::Spacing,
@@ -255,11 +255,13 @@ impl Referee {
 }
 
 /// A table of the same name is another table.
-fn was_dropped_since(stage: &Stage, target: Target, since: Moment) -> bool {
+fn was_recreated_since(stage: &Stage, target: Target, since: Moment) -> bool {
     let Target::Table(table) = target else {
         return false;
     };
     let states = stage.scenario.table(table).history.states_from(since);
     let mut meanwhile = states.iter().take_while(|state| state.from <= stage.now);
-    meanwhile.any(|state| state.content.schema.is_none())
+    // The first state is the time before it was made.
+    stage.exists(table)
+        && meanwhile.any(|state| state.content.schema.is_none() && state.from > Moment::LONG_AGO)
 }

@@ -14,7 +14,10 @@ use crate::model::{Moment, Retention};
 pub const HASTE: f64 = 1.25;
 
 /// What a timer can do for one table.
+#[derive(Clone, Copy)]
 pub struct Protection {
+    /// The least time for which it counts on a snapshot to outlast the next commit.
+    pub life: Duration,
     interval: Duration,
     /// `max_query_duration`, or less for an `unsafe` table. `None`: not even the shortest.
     pub longest_query: Option<Duration>,
@@ -36,6 +39,7 @@ impl Protection {
         };
         let longest_query = room.checked_sub(interval);
         Self {
+            life,
             interval,
             longest_query: longest_query.map(|query| query.min(policy.max_query_duration)),
         }

@@ -16,7 +16,7 @@ use super::truth::Truth;
 use super::writer::Mishap;
 use super::{Rule, Violation};
 use crate::model::{BarrierRequest, Glob, Moment, Status};
-use crate::planner::{CallId, Event, PlannerSettings};
+use crate::planner::{Beginning, CallId, Event, PlannerSettings};
 use crate::sim::{SPIN_LIMIT, dag_scheduled};
 
 /// A status is most of a run's cost, so the next waits this long for each table in it.
@@ -29,7 +29,7 @@ pub struct Run<'a> {
     settings: PlannerSettings,
     /// `None` while the daemon is down.
     process: Option<Process>,
-    starts: Vec<Moment>,
+    starts: Vec<(Moment, Beginning)>,
     absences: Vec<Range<Moment>>,
     referee: Referee,
     truth: Truth,
@@ -166,7 +166,7 @@ impl<'a> Run<'a> {
                 stage.note(format_args!("refreshd begins: {beginning:?}"));
                 let (now, settings) = (stage.now, self.settings.clone());
                 self.process = Some(Process::start(now, settings, beginning, stage.tampering));
-                self.starts.push(now);
+                self.starts.push((now, beginning));
                 self.announce_firing()?;
             }
             Step::Complete { process, event } if process == stage.process => {
