@@ -68,6 +68,8 @@ async fn a_mount_that_leaves_an_empty_folder_fails_no_read_and_is_reported() {
     assert_eq!(traffic.failed_reads(&doris, "paimon").await, 0);
     let status = daemon.until("unwatched tables", all_are(Verdict::Unwatched, 10));
     assert!(status.await.catalogs[0].error.is_some());
+    let alerting = daemon.metric("refreshd_catalog_listing_failed", &[]).await;
+    assert_eq!(alerting, Some(1.0));
 
     traffic.commit_and_read(&doris, "paimon");
     let (code, answer) = daemon.barrier("paimon", "").await;
