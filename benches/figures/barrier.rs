@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::support::daemon::{Daemon, Lake, Usage};
 
 const CHANGED: [&str; 3] = ["ods.a", "ods.b", "ods.c"];
+const MOST_NAMED: usize = 3000;
 const CROWD_ROUNDS: usize = 5;
 /// Between rounds, so that the statement budget is earned back as it would be between DAGs.
 const REST: Duration = Duration::from_millis(300);
@@ -25,7 +26,7 @@ pub async fn measure(words: &[String]) {
     allow_many_connections();
     let lake = Lake::start().await;
     let idle = (CHANGED.len()..tables).map(|n| (format!("db{}", n % 10), format!("t{n}")));
-    lay_down(lake.path(), idle, History::default()).unwrap();
+    lay_down(lake.path(), idle.clone(), History::default()).unwrap();
     let mut writers = CHANGED.map(|name| lake.table(name));
     let yaml = format!(
         "{}catalogs:\n  - name: paimon\n    warehouse: {}\n",
@@ -42,10 +43,13 @@ pub async fn measure(words: &[String]) {
     println!("Default settings, and every FE has the 3 loaded before each call.");
     println!("Times are whole calls, so storage and the stand-in are included.");
     let named = format!("tables={}", CHANGED.join(","));
+    let others = idle.map(|(database, table)| format!(",{database}.{}", table.to_uppercase()));
+    let recased = named.clone() + &String::from_iter(others.take(MOST_NAMED));
     let crowd = format!("{callers} callers, all tables");
     for (label, query, callers, rounds) in [
         ("1 caller, the 3 named", named.as_str(), 1, rounds),
         ("1 caller, all tables", "", 1, rounds),
+        ("1 caller, many, recased", &recased, 1, rounds),
         (&crowd, "", callers, rounds.min(CROWD_ROUNDS)),
     ] {
         let (mut times, mut most_refreshes, mut most_to_followers) = (Vec::new(), 0, Vec::new());
