@@ -213,9 +213,14 @@ fn book(catalog: &Catalog, need: &Need, deadline: Moment) -> Backstop {
         true => allowed.max(put_off.min(need.fallback.for_safety)),
         false => allowed,
     };
+    let send_at = deadline.min(need.fallback.for_safety).max(not_before);
     Backstop {
-        send_at: deadline.min(need.fallback.for_safety).max(not_before),
-        not_before,
+        send_at,
+        // Before what it is for has settled, it would have to be repeated.
+        not_before: match need.reason {
+            Reason::Start => send_at,
+            _ => need.not_before.clamp(not_before, send_at),
+        },
         replaces_from: deadline,
         cause: need.reason,
     }

@@ -83,6 +83,19 @@ fn many_overloaded_catalogs_on_a_slow_master_all_have_their_turn_in_time() {
 }
 
 #[test]
+fn a_start_costs_each_of_several_catalogs_one_refresh() {
+    let mut scene = Scene::lasting(120.0);
+    scene.scenario.settings.max_statements_per_second = 1.0;
+    for _ in 0..3 {
+        let tables = scene.idle(100);
+        scene.watch(tables).max_requests_per_second = None;
+    }
+    let played = scene.play();
+    assert_eq!(played.catalog_refreshes(0.0..120.0).len(), 3);
+    assert_eq!(played.refreshes(0.0..120.0).count(), 3);
+}
+
+#[test]
 fn a_kill_fails_no_read() {
     let mut scene = Scene::lasting(340.0);
     scene.watch_busy(1200, 105);
