@@ -91,11 +91,7 @@ impl Party {
                 catalog.name()
             )));
         }
-        let is_in_sight = round.is_listing_complete() && catalog.inventory().is_complete_for(globs);
-        let is_absent = |id: &TableId| {
-            is_in_sight && !round.is_unread(*id) && catalog.tables()[*id].is_absent_from_storage()
-        };
-        let absent = selected.iter().copied().filter(is_absent).collect();
+        let absent = round.absent(catalog, &selected);
         let (mut tables, mut warnings) = (Vec::new(), Vec::new());
         for id in selected {
             let table = &catalog.tables()[id];

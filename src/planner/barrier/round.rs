@@ -84,6 +84,18 @@ impl Round {
         self.is_listing_complete
     }
 
+    /// Those of the tables that storage was seen to lack, and did not merely hide.
+    pub fn absent(&self, catalog: &Catalog, tables: &BTreeSet<TableId>) -> BTreeSet<TableId> {
+        let is_in_sight =
+            self.is_listing_complete && catalog.inventory().is_complete_for(&self.globs);
+        let is_absent = |id: &TableId| match catalog.tables()[*id].last_poll() {
+            _ if !is_in_sight || self.is_unread(*id) => false,
+            LastPoll::Missing => self.listing_from > self.began,
+            last_poll => *last_poll == LastPoll::Nothing,
+        };
+        tables.iter().copied().filter(is_absent).collect()
+    }
+
     pub fn wake(&self) -> Moment {
         match &self.unread {
             None => self.listing_from + self.ends.since(self.listing_from) / 2,

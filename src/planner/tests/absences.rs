@@ -232,3 +232,18 @@ fn a_discovery_during_the_start_s_catalog_refresh_asks_for_no_second() {
     world.run_until(3000.0);
     assert_eq!(world.times_of("*").len(), 1, "{:?}", world.sent);
 }
+
+#[test]
+fn a_barrier_with_no_time_to_list_again_takes_no_missing_table_for_dropped() {
+    let mut world = World::new(catalog(), many(2, &LakeTable::idle()));
+    world.doris_listing.tables = world.tables.keys().map(|it| name(it)).collect();
+    world.run_until(100.0);
+    world.tables.clear();
+    world.refuse = Box::new(|it| (it == "db.t00000").then_some(DorisErrorKind::NotFound));
+    world.hung_table = Some("db.t00001");
+    let call = world.call(&["db.t00000", "db.t00001"]);
+    assert!(matches!(
+        world.wait_for(call),
+        Err(BarrierError::Refused(_))
+    ));
+}

@@ -31,6 +31,8 @@ pub struct World {
     /// The tables under `locations`.
     pub configured: Vec<TableName>,
     pub storage_latency: f64,
+    /// Its polls never end.
+    pub hung_table: Option<&'static str>,
     pub statement_latency: f64,
     pub replay_delay: f64,
     pub load_time: f64,
@@ -135,6 +137,7 @@ impl World {
             unreadable_databases: Vec::new(),
             configured: Vec::new(),
             storage_latency: 0.005,
+            hung_table: None,
             statement_latency: 0.005,
             replay_delay: 0.2,
             refuse: Box::new(|_| None),
@@ -306,6 +309,9 @@ impl World {
                     .as_ref()
                     .map(|branch| request.table.on_branch(branch));
                 let key = branch.as_ref().unwrap_or(&request.table).to_string();
+                if self.hung_table == Some(&key) {
+                    return;
+                }
                 let result = self
                     .tables
                     .get(&key)
