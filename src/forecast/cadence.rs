@@ -148,6 +148,9 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
     let step = |pair: &[Stamp]| pair[1].time_millis.saturating_sub(pair[0].time_millis) as f64;
     let mut steps: Vec<f64> = stamps.windows(2).map(step).collect();
     let ids = |place: usize| id_distance(&stamps[place..=place + 1]);
+    let mut gaps = Vec::from_iter(stamps.windows(2).map(mean_gap).filter(|it| *it > 0.0));
+    gaps.sort_by(f64::total_cmp);
+    let usual = gaps.get(gaps.len() / 2).copied().unwrap_or_default();
     let mut skew: f64 = 0.0;
     for back in 0..steps.len() {
         let lost = -steps[back];
@@ -157,8 +160,10 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
         steps[back] = 0.0;
         let partners = (0..steps.len()).filter(|&place| steps[place] >= lost);
         if let Some(forward) = partners.min_by_key(|place| place.abs_diff(back)) {
-            let gap = (steps[forward] - lost) / (ids(forward) + ids(back));
-            (steps[forward], steps[back]) = (gap * ids(forward), gap * ids(back));
+            // The partner may be a pause or a jump of its own, which must stay one long gap.
+            let both = steps[forward] - lost;
+            steps[back] = (both / (ids(forward) + ids(back))).min(usual) * ids(back);
+            steps[forward] = both - steps[back];
             skew = skew.max(lost + steps[back]);
         }
     }

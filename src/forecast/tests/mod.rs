@@ -194,6 +194,14 @@ fn committers_whose_clocks_differ_do_not_lengthen_a_life() {
 }
 
 #[test]
+fn a_small_step_back_does_not_make_two_long_gaps_of_a_jump_forward() {
+    let life = |gaps: &[f64]| expiry_in(&holding(50, gaps, keeping(6, Some(6), 36_000)), 0);
+    let steady = life(&[5.0; 6]);
+    assert_eq!(life(&[5.0, 3600.0, 5.0, 5.0, -12.0, 5.0]), steady);
+    assert_eq!(life(&[3600.0, 5.0, -12.0, 5.0]), life(&[5.0; 4]));
+}
+
+#[test]
 fn the_committer_whose_clock_is_ahead_expires_by_age_that_much_sooner() {
     let seen = holding(1, &[70.0, -50.0].repeat(6), keeping(1, None, 900));
     let life = report(&seen, &Policy::default()).lifetime_seconds;
