@@ -15,6 +15,8 @@ use crate::sim::storage::Weather;
 
 /// A table's rhythm is that of this many commits.
 const RHYTHM_COMMITS: usize = 12;
+/// A gap of this many times the mean is no part of it.
+const LONG_GAP: f64 = 3.0;
 /// A new or altered table has shown its rhythm and its retention after this many.
 const COMMITS_TO_SHOW: usize = 3;
 /// What a thorough poll of an unchanged table may cost.
@@ -99,15 +101,10 @@ impl Hindrances<'_> {
             }
             _ => until_read(from),
         };
-        let mut excuses = Vec::new();
-        // The latest snapshot ages during a pause, so it can go soon after the next commit, or with it.
-        let from_pin = pin.content.snapshot.map(|it| &history.snapshots[it..]);
-        if let Some([pinned, next, ..]) = from_pin
-            && protection.is_some_and(|it| pinned.removed.since(next.committed) < it.life)
-        {
-            let during = Moment::LONG_AGO..until_read(next.committed);
-            excuses.push((Exception::Unforeseeable, during));
-        }
+        let surprise = surprised_until(scenario, pin, protection, polls);
+        let mut excuses = Vec::from_iter(
+            surprise.map(|until| (Exception::Unforeseeable, Moment::LONG_AGO..until + to_react)),
+        );
         let biography = &scenario.biographies[table];
         // A rollback that leaves one snapshot leaves no rhythm, as in a new table.
         let rollbacks = (biography.rewrites.iter().map(|it| it.at)).filter(|at| {
@@ -229,39 +226,65 @@ fn dies_unforeseeably(scenario: &Scenario, pin: &Pin, polls: &[Range<Moment>]) -
         let mut before = commits.iter().map(|it| it.committed).chain(last_read);
         before.any(|at| kept(at) > kept(removed))
     };
-    let was_disturbed = (scenario.biographies[pin.table].mishaps.iter()).any(|(at, mishap)| {
-        matches!(mishap, Mishap::Rollback | Mishap::Drop | Mishap::ClockJump)
-            && (snapshots[place].committed..removed).contains(at)
+    let was_rewritten = (scenario.biographies[pin.table].rewrites.iter())
+        .any(|it| (snapshots[place].committed..removed).contains(&it.at));
+    let retention = scenario.biographies[pin.table].retention_at(removed);
+    let was_aged_by_its_clock = commits.last().zip(retention).is_some_and(|(last, it)| {
+        let by_stamps = last.stamp_millis - snapshots[place].stamp_millis;
+        by_stamps > it.time_retained.as_millis() as i64
+            && removed.since(snapshots[place].committed) < it.time_retained
     });
-    let mut looks = (polls.iter().map(|it| it.start))
-        .filter(|at| (last_read.unwrap_or(pin.loaded)..removed).contains(at));
     !is_by_its_writer
-        || was_disturbed
-        || looks.any(|at| outran_its_pace(history, at, place..until))
+        || was_rewritten
+        || was_aged_by_its_clock
         || is_undeclared(scenario, pin) && keeps_fewer()
 }
 
-/// Whether the rest of these commits came clearly faster than the table's had by `at`.
-fn outran_its_pace(history: &History, at: Moment, run: Range<usize>) -> bool {
+/// Until when refreshd may not know that the writer deletes the pin's snapshot early.
+fn surprised_until(
+    scenario: &Scenario,
+    pin: &Pin,
+    protection: Option<Protection>,
+    polls: &[Range<Moment>],
+) -> Option<Moment> {
+    let (history, place) = (&scenario.table(pin.table).history, pin.content.snapshot?);
+    let (pinned, next) = (history.snapshots[place], history.snapshots.get(place + 1)?);
+    let until = (history.snapshots).partition_point(|it| it.committed <= pinned.removed);
+
+    // The latest snapshot ages during a pause, so it can go soon after the next commit, or with it.
+    let after_pause = (pinned.removed.since(next.committed) < protection?.life)
+        .then(|| next_read(polls, next.committed));
+    let looks = polls.iter().map(|it| it.start);
+    let last_read = looks.clone().rfind(|at| *at < pin.loaded);
+    let after_haste = looks
+        .filter(|at| (last_read.unwrap_or(pin.loaded)..pinned.removed).contains(at))
+        .filter_map(|at| foretold_end(history, at, place..until))
+        .filter(|foretold| *foretold > pinned.removed)
+        .map(|foretold| foretold.min(next_read(polls, pinned.removed)));
+    after_haste.chain(after_pause).max()
+}
+
+/// When the rest of these commits could end at the soonest, by the pace that a poll saw `at`.
+fn foretold_end(history: &History, at: Moment, run: Range<usize>) -> Option<Moment> {
     let (state, snapshots) = (history.state_at(at), &history.snapshots);
-    let Some((newest, (earliest, latest))) = state.content.snapshot.zip(history.ids(state)) else {
-        return false;
+    let (newest, (earliest, latest)) = state.content.snapshot.zip(history.ids(state))?;
+    let seconds_for_one = |first: usize| {
+        let stamps = snapshots[first..=newest].windows(2);
+        let gaps = stamps.map(|pair| (pair[1].stamp_millis - pair[0].stamp_millis) as f64 / 1e3);
+        let (all, longest) = (gaps.clone().sum::<f64>(), gaps.fold(0.0, f64::max));
+        match (latest - snapshots[first].id) as f64 {
+            ..1.0 => 0.0,
+            commits if longest > LONG_GAP * all / commits => (all - longest) / (commits - 1.0),
+            commits => all / commits,
+        }
     };
+    // Which stamps a process has seen depends on when it started.
+    let kept = history.find_snapshot(state, earliest).unwrap_or(newest);
+    let shown = seconds_for_one(kept).max(seconds_for_one(newest.saturating_sub(RHYTHM_COMMITS)));
+    let gap = Duration::try_from_secs_f64(shown / HASTE).ok()?;
     let from = newest.max(run.start);
-    let Some(left) = (run.end - 1).checked_sub(from).filter(|it| *it > 0) else {
-        return false;
-    };
-    let (began, ended) = (snapshots[from].committed, snapshots[from + left].committed);
-    // After a pause the next commit may come at once, but not the rest.
-    let pace = (began.seconds_until(ended) / left as f64)
-        .min(began.max(at).seconds_until(ended) / (left - 1) as f64);
-    let recent = newest.saturating_sub(RHYTHM_COMMITS);
-    let mut firsts = (history.find_snapshot(state, earliest).into_iter()).chain([recent]);
-    firsts.any(|first| {
-        let shown = (snapshots[newest].stamp_millis - snapshots[first].stamp_millis) as f64 / 1e3;
-        let commits = latest - snapshots[first].id;
-        commits > 0 && shown / commits as f64 > pace * HASTE
-    })
+    let after_next = run.end.checked_sub(from + 2)?;
+    Some(at.max(snapshots[from].committed + gap) + gap * after_next as u32)
 }
 
 /// Whether the pin's writer runs with a retention that its schema does not state.
