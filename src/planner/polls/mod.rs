@@ -163,7 +163,6 @@ impl Polls {
             &self.tables[id],
             matches!(ticket, Some(Ticket::Hurried { .. })),
         );
-        // To a shallower poll, a lost folder looks like a table that is still empty.
         let may_be_shallow = !is_hurried && *table.last_poll() == LastPoll::Table;
         let depth = if now < progress.read_at && may_be_shallow {
             Depth::Glance

@@ -97,6 +97,10 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
     ("a refresh left no time for other catalogs' turns", &[16664]),
     ("a short outage slowed the watch for an ALTER", &[31524]),
     ("two steps of a clock passed for two committers", &[7350]),
+    (
+        "a table with no hint was taken to be still empty",
+        &[1014550, 1096718],
+    ),
 ];
 
 #[test]

@@ -67,8 +67,7 @@ impl<'a> History<'a> {
     }
 
     /// Finds the latest snapshot in storage. `past_gaps` spends a third request on an unchanged
-    /// table, to see commits beyond a gap in the ids. A fast-forward can leave one, and so can
-    /// expiry in a table that was last seen empty.
+    /// table, to see commits beyond a gap in the ids. A fast-forward can leave one.
     pub async fn look(
         &mut self,
         files: &mut TableFiles<'_>,
@@ -103,13 +102,6 @@ impl<'a> History<'a> {
                 self.search.record(id + 1, next.as_deref());
                 self.search.record(id, same.as_deref());
                 (next.map(|_| id + 1).or(same.map(|_| id)), fate)
-            }
-            None if self.request.known.is_some() => {
-                let has_first = self.search.slot(files, 1).await?.exists();
-                if !has_first && !past_gaps && self.search.latest_hint(files).await?.is_none() {
-                    return Ok(Comparison::Unchanged);
-                }
-                (has_first.then_some(1), Fate::Gone)
             }
             None => (None, Fate::Gone),
         };

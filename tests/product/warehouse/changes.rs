@@ -52,6 +52,15 @@ fn a_schema_check_sees_past_a_gap_whatever_the_hint_says() {
 }
 
 #[test]
+fn any_poll_of_a_table_last_seen_empty_finds_its_commits_without_a_hint() {
+    let (mut table, mut writer) = Watched::new(3, 0);
+    table.poll();
+    commit(&mut writer, 10);
+    table.remove("snapshot/LATEST");
+    assert_eq!(ends(&table.poll()), Some((8, 10)));
+}
+
+#[test]
 fn a_half_written_snapshot_is_not_yet_a_commit() {
     for commits in [0, 3] {
         let (mut table, _writer) = Watched::new(9, commits);

@@ -31,13 +31,13 @@ fn an_unchanged_table_takes_two_requests_and_a_schema_check_three_more() {
 }
 
 #[test]
-fn a_table_that_was_never_written_takes_three_requests_and_a_schema_check_two_more() {
+fn a_table_that_was_never_written_takes_three_requests_and_a_schema_check_one_more() {
     let (mut table, _writer) = Watched::new(20, 0);
     let first = table.poll();
     assert_eq!(table.poll().state, first.state);
-    assert_eq!((table.asked().len(), table.has_listed()), (3, false));
+    assert_eq!((table.asked().len(), table.has_listed()), (3, true));
     assert_eq!(table.check().state, first.state);
-    assert_eq!((table.asked().len(), table.has_listed()), (5, true));
+    assert_eq!((table.asked().len(), table.has_listed()), (4, true));
 }
 
 #[test]
