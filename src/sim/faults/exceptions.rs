@@ -15,7 +15,9 @@ use crate::sim::storage::Weather;
 
 /// A table's rhythm is that of this many commits.
 const RHYTHM_COMMITS: usize = 12;
-/// A gap of this many times the mean is no part of it.
+/// Fewer gaps than this cannot tell a stream's pause from the end of a batch.
+const GAPS_OF_A_RHYTHM: i64 = 4;
+/// A gap of this many times the mean is a pause or a clock's jump.
 const LONG_GAP: f64 = 3.0;
 /// A new or altered table has shown its rhythm and its retention after this many.
 const COMMITS_TO_SHOW: usize = 3;
@@ -258,33 +260,47 @@ fn surprised_until(
     let last_read = looks.clone().rfind(|at| *at < pin.loaded);
     let after_haste = looks
         .filter(|at| (last_read.unwrap_or(pin.loaded)..pinned.removed).contains(at))
-        .filter_map(|at| foretold_end(history, at, place..until))
+        .filter_map(|at| foretold_end(history, (at, pin.loaded), place..until))
         .filter(|foretold| *foretold > pinned.removed)
         .map(|foretold| foretold.min(next_read(polls, pinned.removed)));
     after_haste.chain(after_pause).max()
 }
 
 /// When the rest of these commits could end at the soonest, by the pace that a poll saw `at`.
-fn foretold_end(history: &History, at: Moment, run: Range<usize>) -> Option<Moment> {
+fn foretold_end(
+    history: &History,
+    (at, pinned_at): (Moment, Moment),
+    run: Range<usize>,
+) -> Option<Moment> {
     let (state, snapshots) = (history.state_at(at), &history.snapshots);
     let (newest, (earliest, latest)) = state.content.snapshot.zip(history.ids(state))?;
+    let has_rhythm = latest - earliest >= GAPS_OF_A_RHYTHM;
     let seconds_for_one = |first: usize| {
         let stamps = snapshots[first..=newest].windows(2);
         let gaps = stamps.map(|pair| (pair[1].stamp_millis - pair[0].stamp_millis) as f64 / 1e3);
-        let (all, longest) = (gaps.clone().sum::<f64>(), gaps.fold(0.0, f64::max));
-        match (latest - snapshots[first].id) as f64 {
+        let (forward, back): (Vec<_>, Vec<_>) = gaps.partition(|it| *it >= 0.0);
+        let (all, longest) = (
+            forward.iter().sum::<f64>(),
+            forward.into_iter().fold(0.0, f64::max),
+        );
+        match (latest - snapshots[first].id - back.len() as i64) as f64 {
             ..1.0 => 0.0,
-            commits if longest > LONG_GAP * all / commits => (all - longest) / (commits - 1.0),
+            commits if has_rhythm && longest > LONG_GAP * all / commits => {
+                (all - longest) / (commits - 1.0)
+            }
             commits => all / commits,
         }
     };
     // Which stamps a process has seen depends on when it started.
     let kept = history.find_snapshot(state, earliest).unwrap_or(newest);
     let shown = seconds_for_one(kept).max(seconds_for_one(newest.saturating_sub(RHYTHM_COMMITS)));
+    if !has_rhythm && snapshots[newest].committed.seconds_until(at) > LONG_GAP * shown {
+        return Some(Moment::NEVER);
+    }
     let gap = Duration::try_from_secs_f64(shown / HASTE).ok()?;
     let from = newest.max(run.start);
     let after_next = run.end.checked_sub(from + 2)?;
-    Some(at.max(snapshots[from].committed + gap) + gap * after_next as u32)
+    Some(at.max(pinned_at).max(snapshots[from].committed + gap) + gap * after_next as u32)
 }
 
 /// Whether the pin's writer runs with a retention that its schema does not state.
