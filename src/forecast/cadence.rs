@@ -49,7 +49,9 @@ impl Cadence {
 
         let (mut millis, mut commits) = (0.0, 0.0);
         for pair in stamps.windows(2) {
-            if mean_gap(pair) <= rhythm * f64::from(STALL_GAPS) {
+            // One stall is enough, however many unread snapshots share the stretch with it.
+            let most_gaps = f64::from(STALL_GAPS) + (id_distance(pair) - 1.0) * HASTE;
+            if mean_gap(pair) * id_distance(pair) <= rhythm * most_gaps {
                 millis += mean_gap(pair) * id_distance(pair);
                 commits += id_distance(pair);
             }

@@ -194,6 +194,16 @@ fn committers_whose_clocks_differ_do_not_lengthen_a_life() {
 }
 
 #[test]
+fn a_pause_among_snapshots_that_were_not_read_is_left_out_too() {
+    let mut gaps = [5.0; 24];
+    (gaps[8], gaps[20]) = (100.0, 100.0);
+    let mut seen = holding(50, &gaps, keeping(25, Some(25), 36_000));
+    seen.new_snapshots.drain(3..15);
+    let cadence = super::cadence::Cadence::measure(&seen.new_snapshots).unwrap();
+    assert_eq!(cadence.typical.as_secs_f64(), 5.0);
+}
+
+#[test]
 fn a_small_step_back_does_not_make_two_long_gaps_of_a_jump_forward() {
     let life = |gaps: &[f64]| expiry_in(&holding(50, gaps, keeping(6, Some(6), 36_000)), 0);
     let steady = life(&[5.0; 6]);

@@ -96,6 +96,7 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
     ("a backstop that timed out was not sent again", &[120988]),
     ("a refresh left no time for other catalogs' turns", &[16664]),
     ("a short outage slowed the watch for an ALTER", &[31524]),
+    ("a pause hid among snapshots that were not read", &[1052802]),
     ("two steps of a clock passed for two committers", &[7350]),
     (
         "a table with no hint was taken to be still empty",
