@@ -251,18 +251,24 @@ fn surprised_until(
 ) -> Option<Moment> {
     let (history, place) = (&scenario.table(pin.table).history, pin.content.snapshot?);
     let (pinned, next) = (history.snapshots[place], history.snapshots.get(place + 1)?);
-    let until = (history.snapshots).partition_point(|it| it.committed <= pinned.removed);
+    // Once the time limit has passed, only the commits that make up the minimum are in doubt.
+    let retention = scenario.biographies[pin.table].retention_at(pinned.removed)?;
+    let until = match pinned.removed.since(pinned.committed) >= retention.time_retained {
+        true => place + 1 + retention.min as usize,
+        false => (history.snapshots).partition_point(|it| it.committed <= pinned.removed),
+    };
 
     // The latest snapshot ages during a pause, so it can go soon after the next commit, or with it.
     let after_pause = (pinned.removed.since(next.committed) < protection?.life)
         .then(|| next_read(polls, next.committed));
-    let looks = polls.iter().map(|it| it.start);
-    let last_read = looks.clone().rfind(|at| *at < pin.loaded);
-    let after_haste = looks
-        .filter(|at| (last_read.unwrap_or(pin.loaded)..pinned.removed).contains(at))
-        .filter_map(|at| foretold_end(history, (at, pin.loaded), place..until))
-        .filter(|foretold| *foretold > pinned.removed)
-        .map(|foretold| foretold.min(next_read(polls, pinned.removed)));
+    let last_read = polls.iter().map(|it| it.start).rfind(|at| *at < pin.loaded);
+    // A poll's forecast misleads only until the next poll.
+    let after_haste = (polls.iter())
+        .filter(|poll| (last_read.unwrap_or(pin.loaded)..pinned.removed).contains(&poll.start))
+        .filter_map(|poll| {
+            let foretold = foretold_end(history, (poll.start, pin.loaded), place..until)?;
+            (foretold > pinned.removed).then(|| foretold.min(next_read(polls, poll.end)))
+        });
     after_haste.chain(after_pause).max()
 }
 
@@ -275,15 +281,19 @@ fn foretold_end(
     let (state, snapshots) = (history.state_at(at), &history.snapshots);
     let (newest, (earliest, latest)) = state.content.snapshot.zip(history.ids(state))?;
     let has_rhythm = latest - earliest >= GAPS_OF_A_RHYTHM;
-    let seconds_for_one = |first: usize| {
-        let stamps = snapshots[first..=newest].windows(2);
-        let gaps = stamps.map(|pair| (pair[1].stamp_millis - pair[0].stamp_millis) as f64 / 1e3);
-        let (forward, back): (Vec<_>, Vec<_>) = gaps.partition(|it| *it >= 0.0);
+    // From the newest back, without the commits that a rollback undid.
+    let mut earlier = snapshots[..=newest].iter().rev();
+    let lineage = (1..=latest).rev();
+    let lineage = Vec::from_iter(lineage.map_while(|id| earlier.find(|it| it.id == id)));
+    let seconds_for_one = |commits: usize| {
+        let stamps = lineage.windows(2).take(commits);
+        let gaps = stamps.map(|pair| (pair[0].stamp_millis - pair[1].stamp_millis) as f64 / 1e3);
+        let forward = Vec::from_iter(gaps.filter(|it| *it >= 0.0));
         let (all, longest) = (
             forward.iter().sum::<f64>(),
-            forward.into_iter().fold(0.0, f64::max),
+            forward.iter().copied().fold(0.0, f64::max),
         );
-        match (latest - snapshots[first].id - back.len() as i64) as f64 {
+        match forward.len() as f64 {
             ..1.0 => 0.0,
             commits if has_rhythm && longest > LONG_GAP * all / commits => {
                 (all - longest) / (commits - 1.0)
@@ -292,8 +302,7 @@ fn foretold_end(
         }
     };
     // Which stamps a process has seen depends on when it started.
-    let kept = history.find_snapshot(state, earliest).unwrap_or(newest);
-    let shown = seconds_for_one(kept).max(seconds_for_one(newest.saturating_sub(RHYTHM_COMMITS)));
+    let shown = seconds_for_one((latest - earliest) as usize).max(seconds_for_one(RHYTHM_COMMITS));
     if !has_rhythm && snapshots[newest].committed.seconds_until(at) > LONG_GAP * shown {
         return Some(Moment::NEVER);
     }
