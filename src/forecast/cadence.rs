@@ -49,7 +49,7 @@ impl Cadence {
 
         let (mut millis, mut commits) = (0.0, 0.0);
         for pair in stamps.windows(2) {
-            // One stall is enough, however many unread snapshots share the stretch with it.
+            // A stretch of unread snapshots is left out too, if it is a stall longer than their gaps.
             let most_gaps = f64::from(STALL_GAPS) + (id_distance(pair) - 1.0) * HASTE;
             if mean_gap(pair) * id_distance(pair) <= rhythm * most_gaps {
                 millis += mean_gap(pair) * id_distance(pair);
