@@ -40,6 +40,8 @@ pub struct Dispatch {
     /// Doris takes no statement at all.
     backoff: Backoff,
     catalog_backoffs: SecondaryMap<CatalogId, Backoff>,
+    /// The catalogs in which a table's statement has failed, and so may again.
+    fallible: SecondaryMap<CatalogId, ()>,
     is_known_down: bool,
     durations: Histogram,
 }
@@ -57,6 +59,7 @@ impl Dispatch {
             served_at: SecondaryMap::new(),
             backoff: Backoff::default(),
             catalog_backoffs: SecondaryMap::new(),
+            fallible: SecondaryMap::new(),
             is_known_down: false,
             durations: Histogram::default(),
         }
@@ -74,6 +77,7 @@ impl Dispatch {
 
     pub fn remove_catalog(&mut self, id: CatalogId, catalog: &Catalog) {
         self.catalog_backoffs.remove(id);
+        self.fallible.remove(id);
         self.overload.cancel(id);
         self.unreviewed.retain(|it| *it != id);
         for target in catalog.covered_by(Target::Catalog) {
@@ -89,7 +93,7 @@ impl Dispatch {
         Timing {
             delivery: self.pace.delivery(),
             statement_cost: self.pace.statement_cost(),
-            turn: self.pace.turn(self.catalog_backoffs.len()),
+            turn: (self.pace).turn(self.catalog_backoffs.len(), self.fallible.len()),
         }
     }
 
@@ -306,6 +310,9 @@ impl Dispatch {
         }
         if ending.error().is_some() {
             self.overload.want_review();
+            if sent.target() != Target::Catalog && !ending.is_outage() {
+                self.fallible.insert(sent.catalog(), ());
+            }
         }
         Some(sent)
     }

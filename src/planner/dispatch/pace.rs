@@ -52,10 +52,12 @@ impl Pace {
         self.budget.spacing().max(self.latency)
     }
 
-    /// The time that the budget needs to give each catalog a statement. A slow Master counts once,
-    /// or many idle catalogs would bring every refresh far forward.
-    pub fn turn(&self, catalogs: usize) -> Duration {
-        (self.budget.spacing().saturating_mul(catalogs as u32)).max(self.latency)
+    /// The time that the budget needs to give each catalog a statement. A slow Master counts only
+    /// for the `fallible` ones, whose backstops may come unplanned, or many idle catalogs would
+    /// bring every refresh far forward.
+    pub fn turn(&self, catalogs: usize, fallible: usize) -> Duration {
+        let by_master = self.latency.saturating_mul(fallible.max(1) as u32);
+        (self.budget.spacing().saturating_mul(catalogs as u32)).max(by_master)
     }
 
     /// Whether it is the Master, and not the budget, that limits a long run.

@@ -1,7 +1,7 @@
 //! The work outruns a budget, or refreshd loses its place.
 
 use super::*;
-use crate::model::{RefreshScope, Retention, Verdict};
+use crate::model::{DorisErrorKind, RefreshScope, Retention, Verdict};
 use crate::planner::{Beginning, Notice};
 use crate::sim::dag;
 use crate::sim::faults::cluster::DorisFault;
@@ -80,6 +80,22 @@ fn many_overloaded_catalogs_on_a_slow_master_all_have_their_turn_in_time() {
             assert_eq!(failed, 0, "{statement} s, {scope:?}, {is_storage_down}");
         }
     }
+}
+
+#[test]
+fn many_catalogs_with_a_refused_table_on_a_slow_master_all_have_their_turn_in_time() {
+    let mut scene = Scene::lasting(600.0);
+    scene.scenario.doris.statement_seconds = 2.0..2.0;
+    for table in 0..12 {
+        scene.watch_busy(1, 85);
+        let fault = DorisFault::FailingTable {
+            table,
+            kind: DorisErrorKind::Refused,
+            until: Moment::NEVER,
+        };
+        scene.befall(0.0, Incident::Doris(fault));
+    }
+    assert_eq!(scene.play().failed_reads(at(60.0)).count(), 0);
 }
 
 #[test]
