@@ -251,9 +251,11 @@ fn surprised_until(
 ) -> Option<Moment> {
     let (history, place) = (&scenario.table(pin.table).history, pin.content.snapshot?);
     let (pinned, next) = (history.snapshots[place], history.snapshots.get(place + 1)?);
-    // Once the time limit has passed, only the commits that make up the minimum are in doubt.
+    // Past a declared time limit, only the commits that make up the minimum are in doubt. The
+    // history of an undeclared one shows no more than how many snapshots are kept.
     let retention = scenario.biographies[pin.table].retention_at(pinned.removed)?;
-    let until = match pinned.removed.since(pinned.committed) >= retention.time_retained {
+    let is_past_its_time = pinned.removed.since(pinned.committed) >= retention.time_retained;
+    let until = match is_past_its_time && !is_undeclared(scenario, pin) {
         true => place + 1 + retention.min as usize,
         false => (history.snapshots).partition_point(|it| it.committed <= pinned.removed),
     };
