@@ -26,6 +26,9 @@ pub use pace::Pace;
 use queue::RefreshQueue;
 pub use statement::{Ending, Statement};
 
+/// Of so many statements, one may go to a catalog that those with queries at stake leave no turn.
+const TURNS_PER_RELIEF: u32 = 10;
+
 pub struct Dispatch {
     dry_run: bool,
     pace: Pace,
@@ -37,6 +40,7 @@ pub struct Dispatch {
     barrier_had_last_turn: bool,
     /// When each catalog last had its turn. A barrier that goes first does not use it up.
     served_at: SecondaryMap<CatalogId, Moment>,
+    relieved_at: Moment,
     /// Doris takes no statement at all.
     backoff: Backoff,
     catalog_backoffs: SecondaryMap<CatalogId, Backoff>,
@@ -57,6 +61,7 @@ impl Dispatch {
             in_flight: Vec::new(),
             barrier_had_last_turn: false,
             served_at: SecondaryMap::new(),
+            relieved_at: Moment::LONG_AGO,
             backoff: Backoff::default(),
             catalog_backoffs: SecondaryMap::new(),
             fallible: SecondaryMap::new(),
@@ -206,7 +211,7 @@ impl Dispatch {
         if self.next_review() <= now {
             self.review(catalogs, now, out);
         }
-        let Some(((id, target), reasons)) = self.pick(now) else {
+        let Some(((id, target), reasons)) = self.relieve(now).or_else(|| self.pick(now)) else {
             return;
         };
         let sent = Statement::send((id, &mut catalogs[id]), target, reasons, now, out);
@@ -245,6 +250,22 @@ impl Dispatch {
         (self.overload).review((&needs, is_open), (catalogs, &self.pace), now, out);
         let overload = &self.overload;
         (self.queue).sift(|key, need| overload.covering(key, need, catalogs).is_some());
+    }
+
+    /// The most overdue refresh of a catalog that has long had no turn.
+    fn relieve(&mut self, now: Moment) -> Option<(Key, (Reason, Reason))> {
+        let long_ago = now - self.pace.statement_cost().saturating_mul(TURNS_PER_RELIEF);
+        if self.relieved_at > long_ago {
+            return None;
+        }
+        let is_starved = |id| {
+            self.opens_at(id, false) <= now
+                && self.served_at.get(id).is_none_or(|at| *at <= long_ago)
+        };
+        let key = self.queue.most_overdue(is_starved, long_ago)?;
+        let reason = self.queue.booking(key)?.need.reason;
+        self.relieved_at = now;
+        Some((key, (reason, reason)))
     }
 
     fn pick(&self, now: Moment) -> Option<(Key, (Reason, Reason))> {

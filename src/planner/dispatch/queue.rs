@@ -183,6 +183,14 @@ impl RefreshQueue {
         )
     }
 
+    /// Among these catalogs' first refreshes, the one with the earliest deadline up to `by`.
+    pub fn most_overdue(&self, among: impl Fn(CatalogId) -> bool, by: Moment) -> Option<Key> {
+        let ready = self.ready.iter().filter(|(id, _)| among(**id));
+        let firsts = ready.filter_map(|(_, it)| it.by_deadline.first());
+        let overdue = firsts.filter(|it| it.1 <= by);
+        overdue.min_by_key(|it| it.1).map(|it| it.3)
+    }
+
     /// Of the catalog's refreshes that are ready.
     pub fn nearest_expiry(&self, id: CatalogId) -> Moment {
         let nearest = self.ready.get(&id).and_then(|it| it.by_expiry.first());

@@ -102,6 +102,7 @@ const SEEDS_THAT_ONCE_FAILED: &[(&str, &[u64])] = &[
         "a table with no hint was taken to be still empty",
         &[1014550, 1096718],
     ),
+    ("a pressed catalog left another stale for ever", &[2074270]),
 ];
 
 #[test]

@@ -99,6 +99,22 @@ fn many_catalogs_with_a_refused_table_on_a_slow_master_all_have_their_turn_in_ti
 }
 
 #[test]
+fn a_catalog_that_could_use_every_statement_leaves_no_other_stale_for_ever() {
+    let mut scene = Scene::lasting(400.0);
+    scene.scenario.settings.max_statements_per_second = 0.25;
+    scene.watch_busy(1, 10).policy.min_refresh_interval = Duration::from_secs(1);
+    let calm = scene.written(1, 60, 60, scene.scenario.end);
+    scene.watch(calm).policy.max_staleness = Some(Duration::from_secs(30));
+    scene.spell(100.0, "", Weather::Errors(1.0));
+    scene.scenario.warehouses[1].spells.clear();
+    let played = scene.play();
+    let held = (played.pins.iter()).filter(|pin| pin.table == 1 && pin.dropped > at(400.0));
+    let stalest = held.map(|pin| played.staleness(pin, at(400.0)));
+    let stalest = stalest.reduce(f64::max).unwrap();
+    assert!(stalest < 90.0, "{stalest} s");
+}
+
+#[test]
 fn a_start_costs_each_of_several_catalogs_one_refresh() {
     let mut scene = Scene::lasting(120.0);
     scene.scenario.settings.max_statements_per_second = 1.0;
