@@ -255,9 +255,14 @@ fn surprised_until(
     // history of an undeclared one shows no more than how many snapshots are kept.
     let retention = scenario.biographies[pin.table].retention_at(pinned.removed)?;
     let is_past_its_time = pinned.removed.since(pinned.committed) >= retention.time_retained;
-    let until = match is_past_its_time && !is_undeclared(scenario, pin) {
-        true => place + 1 + retention.min as usize,
-        false => (history.snapshots).partition_point(|it| it.committed <= pinned.removed),
+    let before_removal = (history.snapshots).partition_point(|it| it.committed <= pinned.removed);
+    let until = |at| match is_past_its_time {
+        false => Some(before_removal),
+        true if is_undeclared(scenario, pin) => {
+            let (earliest, latest) = history.ids(history.state_at(at))?;
+            Some(before_removal.min(place + 2 + (latest - earliest) as usize))
+        }
+        true => Some(place + 1 + retention.min as usize),
     };
 
     // The latest snapshot ages during a pause, so it can go soon after the next commit, or with it.
@@ -268,7 +273,8 @@ fn surprised_until(
     let after_haste = (polls.iter())
         .filter(|poll| (last_read.unwrap_or(pin.loaded)..pinned.removed).contains(&poll.start))
         .filter_map(|poll| {
-            let foretold = foretold_end(history, (poll.start, pin.loaded), place..until)?;
+            let run = place..until(poll.start)?;
+            let foretold = foretold_end(history, (poll.start, pin.loaded), run)?;
             (foretold > pinned.removed).then(|| foretold.min(next_read(polls, poll.end)))
         });
     after_haste.chain(after_pause).max()
