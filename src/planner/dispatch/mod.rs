@@ -26,8 +26,8 @@ pub use pace::Pace;
 use queue::RefreshQueue;
 pub use statement::{Ending, Statement};
 
-/// Of so many statements, one may go to a catalog that those with queries at stake leave no turn.
-const TURNS_PER_RELIEF: u32 = 10;
+/// Catalogs with queries at stake may go this many times in a row before another's overdue refresh.
+const MOST_OVERTAKINGS: u32 = 9;
 
 pub struct Dispatch {
     dry_run: bool,
@@ -37,10 +37,11 @@ pub struct Dispatch {
     /// The catalogs that were held up at the last review. Each is reviewed once it is free.
     unreviewed: Vec<CatalogId>,
     in_flight: Vec<Statement>,
+    /// An overtaken refresh goes in a barrier's turn, so that queries at stake never wait for both.
     barrier_had_last_turn: bool,
     /// When each catalog last had its turn. A barrier that goes first does not use it up.
     served_at: SecondaryMap<CatalogId, Moment>,
-    relieved_at: Moment,
+    overtakings: u32,
     /// Doris takes no statement at all.
     backoff: Backoff,
     catalog_backoffs: SecondaryMap<CatalogId, Backoff>,
@@ -61,7 +62,7 @@ impl Dispatch {
             in_flight: Vec::new(),
             barrier_had_last_turn: false,
             served_at: SecondaryMap::new(),
-            relieved_at: Moment::LONG_AGO,
+            overtakings: 0,
             backoff: Backoff::default(),
             catalog_backoffs: SecondaryMap::new(),
             fallible: SecondaryMap::new(),
@@ -211,7 +212,7 @@ impl Dispatch {
         if self.next_review() <= now {
             self.review(catalogs, now, out);
         }
-        let Some(((id, target), reasons)) = self.relieve(now).or_else(|| self.pick(now)) else {
+        let Some(((id, target), reasons)) = self.pick(now) else {
             return;
         };
         let sent = Statement::send((id, &mut catalogs[id]), target, reasons, now, out);
@@ -221,10 +222,6 @@ impl Dispatch {
         if sent.target() == Target::Catalog {
             self.overload.cancel(id);
         }
-        if reasons.0 != Reason::Barrier || self.barrier_had_last_turn {
-            self.served_at.insert(id, now);
-        }
-        self.barrier_had_last_turn = reasons.0 == Reason::Barrier;
         self.pace.spend(now);
         self.in_flight.push(sent);
     }
@@ -252,23 +249,8 @@ impl Dispatch {
         (self.queue).sift(|key, need| overload.covering(key, need, catalogs).is_some());
     }
 
-    /// The most overdue refresh of a catalog that has long had no turn.
-    fn relieve(&mut self, now: Moment) -> Option<(Key, (Reason, Reason))> {
-        let long_ago = now - self.pace.statement_cost().saturating_mul(TURNS_PER_RELIEF);
-        if self.relieved_at > long_ago {
-            return None;
-        }
-        let is_starved = |id| {
-            self.opens_at(id, false) <= now
-                && self.served_at.get(id).is_none_or(|at| *at <= long_ago)
-        };
-        let key = self.queue.most_overdue(is_starved, long_ago)?;
-        let reason = self.queue.booking(key)?.need.reason;
-        self.relieved_at = now;
-        Some((key, (reason, reason)))
-    }
-
-    fn pick(&self, now: Moment) -> Option<(Key, (Reason, Reason))> {
+    /// Chooses the next statement, and notes whose turn it was.
+    fn pick(&mut self, now: Moment) -> Option<(Key, (Reason, Reason))> {
         let is_open = |id| {
             let for_barrier = self.queue.ready_catalogs().any(|it| it == (id, true));
             self.opens_at(id, for_barrier) <= now
@@ -286,12 +268,29 @@ impl Dispatch {
         };
         let pressed = self.catalog_backoffs.keys().filter(is_pressed);
         let turn = pressed.min_by_key(|id| self.served_at.get(*id));
-        if let Some((id, backstop)) = turn.and_then(|id| Some((id, due_backstop(id)?))) {
-            return Some(((id, Target::Catalog), (backstop.reason(), backstop.cause)));
+        let overdue = (self.queue).most_overdue(|id| is_open(id) && !is_pressed(&id), now);
+        let own = |key| {
+            let reason = self.queue.booking(key)?.need.reason;
+            Some((key, (reason, reason)))
+        };
+        let overtaken =
+            overdue.filter(|_| self.overtakings >= MOST_OVERTAKINGS && !self.barrier_had_last_turn);
+        let (key, reasons) = match (overtaken, turn.and_then(|id| Some((id, due_backstop(id)?)))) {
+            (Some(key), _) => own(key)?,
+            (_, Some((id, it))) => ((id, Target::Catalog), (it.reason(), it.cause)),
+            _ => {
+                own((self.queue).next(is_open, turn, (soon, cost), self.barrier_had_last_turn)?)?
+            }
+        };
+        self.overtakings = match overdue.is_some_and(|it| it != key) {
+            true => self.overtakings + 1,
+            false => 0,
+        };
+        if reasons.0 != Reason::Barrier || self.barrier_had_last_turn {
+            self.served_at.insert(key.0, now);
         }
-        let key = (self.queue).next(is_open, turn, (soon, cost), self.barrier_had_last_turn)?;
-        let reason = self.queue.booking(key)?.need.reason;
-        Some((key, (reason, reason)))
+        self.barrier_had_last_turn = reasons.0 == Reason::Barrier || overtaken.is_some();
+        Some((key, reasons))
     }
 
     /// Returns the statement that ended, unless its catalog has gone meanwhile.

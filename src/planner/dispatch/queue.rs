@@ -187,7 +187,7 @@ impl RefreshQueue {
     pub fn most_overdue(&self, among: impl Fn(CatalogId) -> bool, by: Moment) -> Option<Key> {
         let ready = self.ready.iter().filter(|(id, _)| among(**id));
         let firsts = ready.filter_map(|(_, it)| it.by_deadline.first());
-        let overdue = firsts.filter(|it| it.1 <= by);
+        let overdue = firsts.filter(|it| it.0 == Rank::Normal && it.1 <= by);
         overdue.min_by_key(|it| it.1).map(|it| it.3)
     }
 
