@@ -184,11 +184,12 @@ impl RefreshQueue {
     }
 
     /// Among these catalogs' first refreshes, the one with the earliest deadline up to `by`.
+    /// One that Doris has refused comes last, but it does come: only a retry can clear it.
     pub fn most_overdue(&self, among: impl Fn(CatalogId) -> bool, by: Moment) -> Option<Key> {
         let ready = self.ready.iter().filter(|(id, _)| among(**id));
         let firsts = ready.filter_map(|(_, it)| it.by_deadline.first());
-        let overdue = firsts.filter(|it| it.0 == Rank::Normal && it.1 <= by);
-        overdue.min_by_key(|it| it.1).map(|it| it.3)
+        let overdue = firsts.filter(|it| it.0 != Rank::Barrier && it.1 <= by);
+        overdue.min().map(|it| it.3)
     }
 
     /// Of the catalog's refreshes that are ready.
