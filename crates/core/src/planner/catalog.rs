@@ -12,7 +12,7 @@ use super::context::Context;
 use super::dags::Dags;
 use super::discovery::Discovery;
 use super::protocol::{Action, Beginning, NoticeKind, OpId};
-use super::queue::Queue;
+use super::queue::{Queue, Ranks};
 use super::refresh_state::RefreshState;
 use super::reporter::Reporter;
 use super::rule::{self, Plan};
@@ -132,17 +132,27 @@ impl Catalog {
             let check_at = checked.map(|it| it.next_check(self.dags.check_by(it, &self.tables)));
             self.checks.schedule(id, check_at.unwrap_or(Moment::NEVER));
             let owed = table.filter(|it| it.exists() && it.refreshes.in_flight.is_none());
-            // Put off by a failure, it goes last.
-            let plan = owed.map(|it| {
-                self.plan(it)
-                    .not_before(it.refreshes.backoff.retry_at(), it.interval())
-            });
-            self.queue.set(id, plan, !self.may_refresh_whole());
+            self.queue.set(id, owed.map(|it| self.ranked(it)));
         }
         self.discovery.start(&self.settings.name, cx);
         while let Some((id, due)) = self.checks.next(cx) {
             self.start_check(id, due, cx);
         }
+    }
+
+    fn ranked(&self, table: &Table) -> (Plan, Ranks) {
+        // Put off by a failure, it goes last.
+        let (retry_at, interval) = (table.refreshes.backoff.retry_at(), table.interval());
+        let plan = self.plan(table).not_before(retry_at, interval);
+        // With no catalog refresh to fall back on, the nearest to expiry and the stalest take turns.
+        let spares = match self.may_refresh_whole() {
+            true => [Duration::ZERO; 2],
+            false => [plan.spare, table.policy.interval(Duration::MAX) - interval],
+        };
+        (
+            plan,
+            spares.map(|spare| plan.deadline + spare.min(rule::HOUR)),
+        )
     }
 
     pub fn plan(&self, table: &Table) -> Plan {
@@ -318,7 +328,7 @@ impl Catalog {
     pub fn admit(&mut self, now: Moment) -> usize {
         let admitted = self.queue.admit(now);
         if !self.must_refresh_whole() {
-            return self.queue.ready_count();
+            return self.queue.ready().len();
         }
         for mut plan in admitted {
             plan.deadline = plan.due;

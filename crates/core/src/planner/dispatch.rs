@@ -87,6 +87,7 @@ impl Dispatch {
             }
             (_, Some((id, (_, target, reason)))) => {
                 self.last_catalog = Some(id);
+                catalogs[id].queue.end_turn(cx.now);
                 ((id, target), reason)
             }
             _ => return,

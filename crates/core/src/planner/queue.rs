@@ -1,37 +1,38 @@
 //! The planned refreshes of one catalog's tables, earliest deadline first.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use slotmap::SecondaryMap;
 
-use super::rule::{HOUR, Plan};
+use super::rule::Plan;
 use super::target::TableId;
 use crate::model::Moment;
 
+/// A refresh has a rank in each of two orders. The second has every other turn while it is late.
+pub type Ranks = [Moment; 2];
+
 #[derive(Default)]
 pub struct Queue {
-    /// Each with its rank among those that are due.
-    plans: SecondaryMap<TableId, (Plan, Moment)>,
+    plans: SecondaryMap<TableId, (Plan, Ranks)>,
     /// By when they are due.
     waiting: BTreeSet<(Moment, TableId)>,
-    /// Those that were due at `admitted_at`, by rank.
-    ready: BTreeSet<(Moment, TableId)>,
+    /// Those that were due at `admitted_at`, in each order.
+    ready: [BTreeSet<(Moment, TableId)>; 2],
     pub admitted_at: Moment,
+    is_seconds_turn: bool,
 }
 
 impl Queue {
-    /// With no catalog refresh to fall back on, it is `expiry_first`, and staleness waits.
-    pub fn set(&mut self, id: TableId, plan: Option<Plan>, expiry_first: bool) {
-        if let Some((old, rank)) = self.plans.remove(id) {
+    pub fn set(&mut self, id: TableId, plan: Option<(Plan, Ranks)>) {
+        if let Some((old, ranks)) = self.plans.remove(id) {
             self.waiting.remove(&(old.due, id));
-            self.ready.remove(&(rank, id));
+            for (order, rank) in self.ready.iter_mut().zip(ranks) {
+                order.remove(&(rank, id));
+            }
         }
         if let Some(plan) = plan {
-            let spare = if expiry_first { HOUR } else { Duration::ZERO };
-            let rank = plan.deadline + plan.spare.min(spare);
-            self.plans.insert(id, (plan, rank));
-            self.waiting.insert((plan.due, id));
+            self.plans.insert(id, plan);
+            self.waiting.insert((plan.0.due, id));
         }
     }
 
@@ -46,17 +47,22 @@ impl Queue {
         while self.next_due() <= now
             && let Some((_, id)) = self.waiting.pop_first()
         {
-            self.ready.insert((self.plans[id].1, id));
-            admitted.push(self.plans[id].0);
+            let (plan, ranks) = self.plans[id];
+            for (order, rank) in self.ready.iter_mut().zip(ranks) {
+                order.insert((rank, id));
+            }
+            admitted.push(plan);
         }
         admitted
     }
 
-    pub fn ready_count(&self) -> usize {
-        self.ready.len()
+    pub fn end_turn(&mut self, now: Moment) {
+        let is_late = self.ready[1].first().is_some_and(|(rank, _)| *rank < now);
+        self.is_seconds_turn = is_late && !self.is_seconds_turn;
     }
 
-    pub fn ready(&self) -> impl Iterator<Item = (TableId, Plan)> {
-        self.ready.iter().map(|(_, id)| (*id, self.plans[*id].0))
+    pub fn ready(&self) -> impl ExactSizeIterator<Item = (TableId, Plan)> {
+        let order = &self.ready[usize::from(self.is_seconds_turn)];
+        order.iter().map(|(_, id)| (*id, self.plans[*id].0))
     }
 }

@@ -190,3 +190,14 @@ fn a_dag_over_too_many_tables_is_served_or_reported() {
         "{worst:?}"
     );
 }
+
+#[test]
+fn with_table_scope_and_too_few_statements_short_lived_tables_starve_no_other() {
+    let mut scene = Scene::lasting(900.0);
+    let mut writers = scene.busy(40, 60);
+    writers.extend(scene.busy(5, 3600));
+    writers.extend(scene.idle(15));
+    scene.watch(writers).refresh_scope = RefreshScope::Table;
+    scene.scenario.settings.max_statements_per_second = 0.5;
+    assert!(scene.play().worst_staleness(40..45) < 130.0);
+}
