@@ -279,7 +279,9 @@ impl Catalog {
             table.presence = self.discovery.inventory.note_folder(&table.name, &result);
         }
         let (change, expiry) = table.checked(check, result, cx.began.at(cx.now));
-        self.whole.distance = self.whole.distance.min(table.interval());
+        if (table.check_state.range()).is_some_and(|it| it.earliest.id > 1) {
+            self.whole.shortest_interval = self.whole.shortest_interval.min(table.interval());
+        }
         if was_there && table.is_missing() {
             self.discovery.list_doris_soon(cx.now);
         }

@@ -15,8 +15,8 @@ pub struct WholeRefresh {
     /// The time between its refreshes while its tables cannot be listed.
     pub interval: Duration,
     safe_interval: Duration,
-    /// Between its first refresh and the last before the start: a window, or any shorter interval.
-    pub distance: Duration,
+    /// The shortest interval of any table that was seen to expire snapshots.
+    pub shortest_interval: Duration,
     policy: Policy,
     /// For the tables that it replaces. A fan-out may put it off from `due` to `deadline`.
     fallback: Option<Plan>,
@@ -26,7 +26,7 @@ impl WholeRefresh {
     pub fn configure(&mut self, settings: &CatalogSettings) {
         self.interval = verdict::blind_interval(settings);
         self.safe_interval = verdict::blind_safe_interval(settings);
-        self.distance = self.interval.min(settings.policy.fanout_window);
+        self.shortest_interval = self.interval;
         self.policy = settings.policy;
     }
 
@@ -94,9 +94,13 @@ impl WholeRefresh {
                 it.reason,
             )
         });
-        let (at, reason) = fallback.into_iter().fold((own.due, own.reason), Ord::min);
+        // Tables that have had no first check may be as short-lived as any that has.
+        let unchecked = (discovery.awaits_first_checks() && last > started_at)
+            .then_some((last + self.shortest_interval, Reason::Start));
+        let others = fallback.into_iter().chain(unchecked);
+        let (at, reason) = others.fold((own.due, own.reason), Ord::min);
         let allowed_at = match refreshes.own_turn == Moment::LONG_AGO {
-            true => discovery.first_refresh_at(self.distance),
+            true => discovery.first_refresh_at(self.shortest_interval.min(policy.fanout_window)),
             false => refreshes.own_turn + policy.min_refresh_interval,
         };
         Some((

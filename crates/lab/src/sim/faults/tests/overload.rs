@@ -201,3 +201,10 @@ fn with_table_scope_and_too_few_statements_short_lived_tables_starve_no_other() 
     scene.scenario.settings.max_statements_per_second = 0.5;
     assert!(scene.play().worst_staleness(40..45) < 130.0);
 }
+
+#[test]
+fn tables_that_a_slow_start_has_not_reached_are_refreshed_as_often_as_those_that_it_has() {
+    let mut scene = Scene::lasting(200.0);
+    scene.watch_busy(100, 100).max_requests_per_second = Some(10.0);
+    assert!(scene.play().worst_staleness(0..100) < 35.0);
+}
