@@ -143,8 +143,12 @@ impl Backends {
                 .ask_doris(|link| async move { link.client.inspect(&catalog).await })
                 .map(move |result| Event::Inspected { op, result })
                 .boxed(),
-            Action::ListDoris { op, catalog } => self
-                .ask_doris(|link| async move { link.client.list(&catalog).await })
+            Action::ListDoris {
+                op,
+                catalog,
+                skipped,
+            } => self
+                .ask_doris(|link| async move { link.client.list(&catalog, skipped).await })
                 .map(move |result| Event::DorisListed { op, result })
                 .boxed(),
             Action::Answer { .. } | Action::Tell(_) => return None,

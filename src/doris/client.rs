@@ -1,5 +1,6 @@
 //! The client that the daemon holds.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,8 +91,12 @@ impl Doris {
         self.session().await?.last_update(catalog).await
     }
 
-    pub async fn list(&self, catalog: &str) -> Result<DorisListing, DorisError> {
-        self.session().await?.list(catalog).await
+    pub async fn list(
+        &self,
+        catalog: &str,
+        skipped: BTreeSet<String>,
+    ) -> Result<DorisListing, DorisError> {
+        self.session().await?.list_except(catalog, skipped).await
     }
 
     /// Has the warehouse follow the catalog's tables to where this Doris says they are. A discovery

@@ -1,5 +1,6 @@
 //! The tables that Doris shows in a catalog.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::error::doris_error;
@@ -25,6 +26,15 @@ impl Session {
     }
 
     pub async fn list(&mut self, catalog: &str) -> Result<DorisListing, DorisError> {
+        self.list_except(catalog, BTreeSet::new()).await
+    }
+
+    /// `skipped` has databases in lower case.
+    pub async fn list_except(
+        &mut self,
+        catalog: &str,
+        skipped: BTreeSet<String>,
+    ) -> Result<DorisListing, DorisError> {
         let databases = self.databases(catalog).await?;
         let properties = match self.properties(catalog).await {
             Ok(properties) => properties,
@@ -37,11 +47,14 @@ impl Session {
         };
         let mut listing = DorisListing {
             visibility: properties.visibility(),
+            skipped,
             ..DorisListing::default()
         };
         let mut hung = 0;
         for database in databases {
-            if SYSTEM_DATABASES.contains(&&*database) {
+            if SYSTEM_DATABASES.contains(&&*database)
+                || listing.skipped.contains(&database.to_lowercase())
+            {
                 continue;
             }
             match self.tables(catalog, &database).await {

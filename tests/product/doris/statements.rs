@@ -174,7 +174,7 @@ async fn a_listing_has_no_system_tables_and_carries_the_catalogs_filters() {
         })
         .await;
         let doris = client(&cluster, &[1]);
-        let listing = doris.list("paimon").await.unwrap();
+        let listing = doris.list("paimon", [].into()).await.unwrap();
         assert_eq!(
             listing.tables,
             [TableName::new("a`b", "t"), TableName::new("ods", "orders")]
@@ -184,7 +184,10 @@ async fn a_listing_has_no_system_tables_and_carries_the_catalogs_filters() {
             listing.visibility.include_tables,
             [TableName::new("ods", "Orders")]
         );
-        assert_eq!(doris.list("nope").await.unwrap_err().kind, Kind::Catalog);
+        assert_eq!(
+            doris.list("nope", [].into()).await.unwrap_err().kind,
+            Kind::Catalog
+        );
     }
 }
 
@@ -193,7 +196,7 @@ async fn a_slow_listing_holds_up_no_refresh() {
     let cluster = stand_in(|_| {}).await;
     let doris = client(&cluster, &[0]);
     cluster.inject(Fault::hang().matching("SHOW DATABASES"));
-    let (listing, ()) = tokio::join!(doris.list("paimon"), async {
+    let (listing, ()) = tokio::join!(doris.list("paimon", [].into()), async {
         eventually("the listing", async || {
             cluster.records().starting_with("SHOW DATABASES").pop()
         })
@@ -220,7 +223,10 @@ async fn a_listing_outlasts_a_database_that_fails_or_hangs() {
         statement_timeout: Duration::from_millis(200),
         ..settings(&cluster, &cluster.addresses())
     });
-    let listing = eventually("a listing", async || doris.list("paimon").await.ok()).await;
+    let listing = eventually("a listing", async || {
+        doris.list("paimon", [].into()).await.ok()
+    })
+    .await;
     assert_eq!(listing.tables, [tables[1].clone(), tables[3].clone()]);
     let unreadable = listing.unreadable.iter();
     let causes: Vec<_> = unreadable

@@ -1,5 +1,6 @@
 //! What the planner asks of Doris, and what it hears back.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -195,6 +196,18 @@ pub struct DorisListing {
     pub visibility: Visibility,
     /// Databases whose tables Doris could not list.
     pub unreadable: Vec<(Arc<str>, DorisError)>,
+    /// Databases whose tables it was not asked for, in lower case.
+    pub skipped: BTreeSet<String>,
+}
+
+impl DorisListing {
+    /// What Doris would have listed if it had been asked to skip these databases.
+    pub fn without(mut self, skipped: BTreeSet<String>) -> Self {
+        let is_asked = |database: &str| !skipped.contains(&database.to_lowercase());
+        self.tables.retain(|it| is_asked(&it.database));
+        self.unreadable.retain(|it| is_asked(&it.0));
+        Self { skipped, ..self }
+    }
 }
 
 /// A Doris catalog's own include and exclude lists. An empty include list means all.

@@ -134,7 +134,7 @@ impl Catalog {
             let owed = table.filter(|it| it.exists() && it.refreshes.in_flight.is_none());
             self.queue.set(id, owed.map(|it| self.ranked(it)));
         }
-        self.discovery.start(&self.settings.name, cx);
+        self.discovery.start(&self.settings.name, &self.tables, cx);
         while let Some((id, due)) = self.checks.next(cx) {
             self.start_check(id, due, cx);
         }
@@ -193,9 +193,6 @@ impl Catalog {
     ) {
         self.discovery.doris_listed(result, room, cx.now);
         self.follow_inventory(Reason::Start, cx);
-        if self.tables.all().any(|it| it.has_gone() && it.exists()) {
-            self.discovery.await_drop(cx.now);
-        }
     }
 
     /// Makes the tables those that the inventory now holds.
@@ -210,9 +207,6 @@ impl Catalog {
         }
         for id in changes.moved {
             self.reporter.tell_of_risk(&mut self.tables[id], cx);
-        }
-        if changes.needs_doris_listing {
-            self.discovery.list_doris_soon(cx.now);
         }
         self.reporter.tell_of_discovery(&self.discovery, cx);
         self.end_first_look(cx);

@@ -1,5 +1,6 @@
 //! When a catalog's tables are listed, in its warehouse and in Doris, and how far a start has come.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,13 +10,15 @@ use super::context::Context;
 use super::inventory::Inventory;
 use super::protocol::{Action, Beginning, OpId};
 use super::rule::{self, HOUR};
+use super::tables::Tables;
 use crate::model::{
     CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, Policy, Reason,
     StorageError,
 };
 
-/// Some Doris releases open every table to list it. So even while its list is in doubt, it is asked
-/// only once in this many discoveries.
+/// Some Doris releases open every table to list it, so slow listings come less often.
+const PAUSE_PER_LISTING_TIME: u32 = 5;
+/// Doris lists every table once an hour, or after this many discoveries if it failed.
 const DISCOVERIES_PER_DORIS_LISTING: u32 = 5;
 
 /// Something that is asked again and again, one at a time.
@@ -55,7 +58,10 @@ pub struct Discovery {
     has_warehouse: bool,
     warehouse: Repeated,
     doris: Repeated,
-    /// Asks when the catalog was last refreshed, so that a crash loop is no storm, or altered.
+    /// From then on, Doris's next listing skips no database.
+    full_listing_at: Moment,
+    doris_took: Duration,
+    /// Asks when the catalog was last refreshed, so that a crash loop is no storm.
     inspection: Repeated,
     refreshed_before: Option<Moment>,
     pub started_at: Moment,
@@ -87,6 +93,7 @@ impl Discovery {
         self.list_warehouse_now(now);
         if self.has_warehouse && (self.inventory.set_filter(&settings.filter) || is_first) {
             self.doris.ask_by(now);
+            self.full_listing_at = now;
             self.started_at = now;
             self.completely_discovered_at = Moment::LONG_AGO;
         }
@@ -106,16 +113,20 @@ impl Discovery {
         self.requests().any(|it| it.outstanding == Some(op))
     }
 
-    pub fn start(&mut self, name: &Arc<str>, cx: &mut Context) {
+    pub fn start(&mut self, name: &Arc<str>, tables: &Tables, cx: &mut Context) {
         let catalog = || name.clone();
         self.warehouse.start(cx, |op| Action::Discover {
             op,
             catalog: catalog(),
         });
-        self.doris.start(cx, |op| Action::ListDoris {
-            op,
-            catalog: catalog(),
-        });
+        if self.doris.wake() <= cx.now {
+            let (catalog, skipped) = (catalog(), self.beyond_doubt(tables, cx.now));
+            self.doris.start(cx, |op| Action::ListDoris {
+                op,
+                catalog,
+                skipped,
+            });
+        }
         self.inspection.start(cx, |op| Action::Inspect {
             op,
             catalog: catalog(),
@@ -129,18 +140,26 @@ impl Discovery {
         }
     }
 
-    /// Something suggests that Doris's list has changed.
-    pub fn list_doris_soon(&mut self, now: Moment) {
-        if self.has_warehouse {
-            self.doris
-                .ask_by(now.max(self.doris.asked_at + self.interval));
+    /// The databases of which Doris need not be asked: storage shows them, with no table in doubt.
+    fn beyond_doubt(&self, tables: &Tables, now: Moment) -> BTreeSet<String> {
+        let shown = self
+            .inventory
+            .shown()
+            .filter(|_| now < self.full_listing_at);
+        let mut databases = BTreeSet::from_iter(shown.map(|it| it.to_lowercase()));
+        for table in tables
+            .all()
+            .filter(|it| it.is_in_doubt(self.doris.asked_at))
+        {
+            databases.remove(&table.name.database.to_lowercase());
         }
+        databases
     }
 
-    /// Doris still lists a table that storage has lost.
-    pub fn await_drop(&mut self, now: Moment) {
-        self.doris
-            .ask_by(now + self.interval * DISCOVERIES_PER_DORIS_LISTING);
+    /// Has Doris asked about the databases that are in doubt.
+    pub fn list_doris_soon(&mut self, now: Moment) {
+        let pause = (self.period() / 2).max(self.doris_took * PAUSE_PER_LISTING_TIME);
+        self.doris.ask_by(now.max(self.doris.asked_at + pause));
     }
 
     /// A new table is refreshed within `discovery_interval`, and within `max_staleness` too.
@@ -160,14 +179,14 @@ impl Discovery {
         let (began, period) = (self.warehouse.asked_at, self.period());
         // Otherwise Doris may have held a table that appears now for any length of time.
         let is_new = self.completely_discovered_at >= self.discovered_at.max(self.started_at);
+        if result.is_ok() {
+            self.list_doris_soon(now);
+        }
         self.inventory.adopt_warehouse(result, room);
         self.warehouse.outstanding = None;
         self.discovered_at = began;
         if self.inventory.is_complete_for(&[]) {
             self.completely_discovered_at = began;
-        }
-        if self.inventory.is_restricted() {
-            self.inspection.ask_by(now);
         }
         // The next should end, and not only begin, within the period.
         self.warehouse
@@ -190,32 +209,37 @@ impl Discovery {
         now: Moment,
     ) {
         self.doris.outstanding = None;
-        self.doris.ask_by(now + HOUR);
-        match result {
+        self.doris_took = now.since(self.doris.asked_at);
+        let trouble = match result {
             Ok(listing) => {
                 let first = listing.unreadable.first();
-                self.unlisted = first.map(|(name, error)| format!("database {name}: {error}"));
+                let trouble = first.map(|(name, error)| format!("database {name}: {error}"));
+                if listing.visibility != *self.inventory.visibility() {
+                    self.list_warehouse_now(now);
+                }
                 self.inventory.adopt_doris(listing, room);
+                trouble
             }
             // Doris being down is told elsewhere, and asking again costs it nothing.
             Err(error) if error.is_outage() => {
-                self.doris.ask_by(now + self.policy.min_refresh_interval)
+                return self.doris.ask_by(now + self.policy.min_refresh_interval);
             }
-            Err(error) => self.unlisted = Some(format!("its tables: {error}")),
+            Err(error) => Some(format!("its tables: {error}")),
+        };
+        if self.full_listing_at <= self.doris.asked_at {
+            (self.full_listing_at, self.unlisted) = (now + HOUR, None);
         }
-        if self.unlisted.is_some() {
-            self.await_drop(now);
+        if trouble.is_some() {
+            let retry_at = now + self.interval * DISCOVERIES_PER_DORIS_LISTING;
+            (self.full_listing_at, self.unlisted) = (self.full_listing_at.min(retry_at), trouble);
         }
+        self.doris.ask_by(self.full_listing_at);
     }
 
     pub fn inspected(&mut self, facts: Option<CatalogFacts>, now: Moment) {
         let age = facts.and_then(|facts| facts.age);
-        let updated_at = age.map_or(Moment::LONG_AGO, |age| now - age);
         self.inspection.outstanding = None;
-        self.refreshed_before.get_or_insert(updated_at);
-        if self.inventory.is_restricted() && updated_at > self.doris.asked_at {
-            self.list_doris_soon(now);
-        }
+        self.refreshed_before = Some(age.map_or(Moment::LONG_AGO, |age| now - age));
     }
 
     pub fn has_looked(&self) -> bool {

@@ -85,9 +85,12 @@ impl Inventory {
         self.was_listed_by_doris
     }
 
-    /// Whether the catalog's properties hide some tables from queries.
-    pub fn is_restricted(&self) -> bool {
-        self.visibility != Visibility::default()
+    pub fn visibility(&self) -> &Visibility {
+        &self.visibility
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.shown.iter()
     }
 
     /// Why the last listing of the warehouse may have missed tables.
@@ -257,7 +260,7 @@ impl Inventory {
     pub fn adopt_doris(&mut self, listing: DorisListing, room: usize) {
         let limit = self.tables.len() + room;
         let unreadable = listing.unreadable.iter().map(|it| it.0.to_lowercase());
-        let unknown = BTreeSet::from_iter(unreadable);
+        let unknown = BTreeSet::from_iter(unreadable.chain(listing.skipped));
         self.was_listed_by_doris |= unknown.is_empty();
         self.visibility = listing.visibility;
         let is_known = |name: &TableName| !unknown.contains(&name.database.to_lowercase());

@@ -1,5 +1,6 @@
 //! What goes into the planner and what comes out.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,9 +71,11 @@ pub enum Action {
         op: OpId,
         catalog: Arc<str>,
     },
+    /// Lists the tables of all databases but the `skipped` ones, which are in lower case.
     ListDoris {
         op: OpId,
         catalog: Arc<str>,
+        skipped: BTreeSet<String>,
     },
     Answer {
         call: CallId,

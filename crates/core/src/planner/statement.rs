@@ -141,9 +141,6 @@ impl Statement {
     fn fail(&self, error: &DorisError, catalog: &mut Catalog, now: Moment) {
         let pause = catalog.settings.policy.min_refresh_interval;
         catalog.whole.refreshes.in_flight = None;
-        if error.kind == DorisErrorKind::NotFound {
-            catalog.discovery.list_doris_soon(now);
-        }
         match (error.kind, self.target) {
             _ if error.is_outage() => {}
             (_, Target::Catalog) => catalog.whole.refreshes.backoff.fail(error, now, pause),

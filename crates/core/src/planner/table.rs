@@ -94,6 +94,14 @@ impl Table {
         self.timeline().is_some() && self.is_missing()
     }
 
+    /// Whether Doris may have dropped it, or may spell it otherwise, since it was `asked_at`.
+    pub fn is_in_doubt(&self, asked_at: Moment) -> bool {
+        let has_gone = self.is_missing() || self.presence.storage == InStorage::Absent;
+        has_gone && self.was_seen()
+            || self.added.0 > asked_at && self.added.1 == Reason::NewTable
+            || self.refreshes.backoff.error().is_some()
+    }
+
     /// Whether its last check found it, and the next is not overdue.
     pub fn is_visible(&self, now: Moment) -> bool {
         let next = self.check_state.seen_at + self.check_state.period(&self.policy).0;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use slotmap::SlotMap;
 
-use super::inventory::{InStorage, Inventory};
+use super::inventory::Inventory;
 use super::table::Table;
 use super::target::TableId;
 use crate::model::{CatalogSettings, Moment, Reason, TableName};
@@ -28,8 +28,6 @@ pub struct Changes {
     pub dropped: Vec<TableName>,
     /// Those of which storage or Doris says something new.
     pub moved: Vec<TableId>,
-    /// Doris may have dropped a table, or may spell a new one otherwise.
-    pub needs_doris_listing: bool,
 }
 
 impl Tables {
@@ -119,8 +117,6 @@ impl Tables {
         let mut changes = Changes::default();
         for name in inventory.names() {
             if !self.ids.contains_key(&(name.clone(), None)) {
-                changes.needs_doris_listing |=
-                    added.1 == Reason::NewTable && name.to_lowercase() != *name;
                 self.add(Table::new(name.clone(), None, added), settings);
             }
         }
@@ -138,8 +134,6 @@ impl Tables {
             {
                 changes.dropped.push(table.name.clone());
             }
-            let storage = [before.storage, table.presence.storage];
-            changes.needs_doris_listing |= storage == [InStorage::Listed, InStorage::Absent];
             match after {
                 Some(_) => changes.moved.push(id),
                 None => self.remove(id),

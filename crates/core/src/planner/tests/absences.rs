@@ -24,7 +24,7 @@ fn a_folder_that_loses_its_table_keeps_its_interval_until_doris_stops_listing_it
     world.run_until(1100.0);
     assert_eq!(world.status_of("db.t").report.verdict, Verdict::Unwatched);
     assert_all_within(&world.gaps_of("db.t"), 55.9..56.1);
-    assert_eq!((drops_told(&world), world.doris_listings), (0, 3));
+    assert_eq!((drops_told(&world), world.doris_listings), (0, 16));
 
     world.doris_listing.tables.clear();
     world.settle_until(1500.0);

@@ -34,6 +34,7 @@ fn a_table_that_is_dropped_and_re_created_between_discoveries_is_refreshed() {
         ..catalog()
     };
     let mut world = World::new(catalog, [("db.t", LakeTable::idle())]);
+    world.doris_listing.tables = vec![name("db.t")];
     world.settle_until(10.0);
     world.tables.clear();
     world.run_until(100.0);

@@ -49,6 +49,7 @@ pub struct World {
     pub doris_listing: DorisListing,
     pub doris_listing_failure: Option<DorisErrorKind>,
     pub doris_listing_latency: f64,
+    /// Those that skipped no database.
     pub doris_listings: usize,
     pub sent: Vec<Sent>,
     pub syncs: Vec<f64>,
@@ -361,13 +362,13 @@ impl World {
                 self.syncs.push(self.now);
                 self.after(self.replay_delay, Event::Synced { op, result });
             }
-            Action::ListDoris { op, .. } => {
+            Action::ListDoris { op, skipped, .. } => {
+                self.doris_listings += usize::from(skipped.is_empty());
                 let message = "no list".into();
                 let result = match self.doris_listing_failure {
                     Some(kind) => Err(DorisError { kind, message }),
-                    None => Ok(self.doris_listing.clone()),
+                    None => Ok(self.doris_listing.clone().without(skipped)),
                 };
-                self.doris_listings += 1;
                 self.after(
                     self.doris_listing_latency,
                     Event::DorisListed { op, result },

@@ -254,9 +254,14 @@ impl<'a> Simulation<'a> {
                 self.client
                     .inspect(cx, op, scenario.catalog_named(&catalog));
             }
-            Action::ListDoris { op, catalog } => {
-                cx.note(format_args!("  SHOW TABLES of {catalog}"));
-                self.client.list(cx, op, scenario.catalog_named(&catalog));
+            Action::ListDoris {
+                op,
+                catalog,
+                skipped,
+            } => {
+                cx.note(format_args!("  SHOW TABLES of {catalog}, but {skipped:?}"));
+                self.client
+                    .list(cx, op, scenario.catalog_named(&catalog), skipped);
             }
             Action::Answer { call, answer } => {
                 let shown = (answer.as_ref()).map(|it| (it.scope, &it.refreshed, &it.warnings));

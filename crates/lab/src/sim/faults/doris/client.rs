@@ -2,6 +2,7 @@
 //!
 //! It learns of a new Master from a failure, a round of `SYNC` or its periodic question, and not before.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -245,8 +246,11 @@ impl Client {
         cx.complete_at(at, Event::Inspected { op, result });
     }
 
-    pub fn list(&mut self, cx: &mut Context, op: OpId, catalog: usize) {
-        let listing = cx.scenario.warehouses[catalog].lake.listing(cx.now);
+    pub fn list(&mut self, cx: &mut Context, op: OpId, catalog: usize, skipped: BTreeSet<String>) {
+        let listing = cx.scenario.warehouses[catalog]
+            .lake
+            .listing(cx.now)
+            .without(skipped);
         let (at, result) = self.ask(cx, catalog, |_, _| (LISTING_TAKES, listing));
         cx.complete_at(at, Event::DorisListed { op, result });
     }

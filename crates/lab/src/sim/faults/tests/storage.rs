@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::scene::{S3_HANGS, Scene};
+use super::scene::{S3_HANGS, Scene, at};
+use crate::sim::faults::writer::Writer;
 use crate::sim::storage::Symptom;
-use refreshd_core::model::{BudgetKind, RefreshScope, Status, Verdict};
+use refreshd_core::model::{BudgetKind, RefreshScope, Retention, Status, Verdict};
 
 fn count(status: &Status, verdict: Verdict) -> usize {
     status
@@ -73,4 +74,16 @@ fn a_slow_first_listing_makes_no_table_unwatched() {
             .all(|it| count(it, Verdict::Unwatched) == 0)
     );
     assert_eq!(played.statuses[98].tables.len(), 5);
+}
+
+#[test]
+fn a_table_that_is_made_where_a_lost_mount_hides_it_is_found_through_doris() {
+    for scope in [RefreshScope::Auto, RefreshScope::Table] {
+        let mut scene = Scene::lasting(400.0);
+        let mut new = Writer::create(at(100.0), 10.0, Retention::default(), false);
+        new.commit_until(at(400.0), &mut scene.rng);
+        scene.watch(vec![new]).refresh_scope = scope;
+        scene.in_storage(50.0, "ods.db", Symptom::LostMount);
+        assert!(scene.play().worst_staleness(0..1) < 60.0);
+    }
 }
