@@ -8,7 +8,7 @@ use super::rule::Plan;
 use super::target::TableId;
 use crate::model::Moment;
 
-/// A refresh has a rank in each of two orders. The second has every other turn while it is late.
+/// A refresh has a rank in each of two orders. While the second is late, the first has one turn in four.
 pub type Ranks = [Moment; 2];
 
 #[derive(Default)]
@@ -19,7 +19,8 @@ pub struct Queue {
     /// Those that were due at `admitted_at`, in each order.
     ready: [BTreeSet<(Moment, TableId)>; 2],
     pub admitted_at: Moment,
-    is_seconds_turn: bool,
+    /// How many turns in a row have gone to the second order, with the one that is next.
+    streak: usize,
 }
 
 impl Queue {
@@ -58,11 +59,11 @@ impl Queue {
 
     pub fn end_turn(&mut self, now: Moment) {
         let is_late = self.ready[1].first().is_some_and(|(rank, _)| *rank < now);
-        self.is_seconds_turn = is_late && !self.is_seconds_turn;
+        self.streak = if is_late { (self.streak + 1) % 4 } else { 0 };
     }
 
     pub fn ready(&self) -> impl ExactSizeIterator<Item = (TableId, Plan)> {
-        let order = &self.ready[usize::from(self.is_seconds_turn)];
+        let order = &self.ready[self.streak.min(1)];
         order.iter().map(|(_, id)| (*id, self.plans[*id].0))
     }
 }
