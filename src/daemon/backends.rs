@@ -100,21 +100,17 @@ impl Backends {
     /// `None` for an action that asks nothing of storage or Doris.
     pub fn perform(&self, action: Action) -> Option<Operation> {
         Some(match action {
-            Action::Discover { op, catalog } => {
+            Action::Discover(op, catalog) => {
                 let link = self.warehouses.get(&catalog).cloned();
                 Box::pin(async move {
                     let reading = match link {
                         Some(link) => link.warehouse.discover().await,
                         None => no_warehouse(),
                     };
-                    Event::Discovered { op, reading }
+                    Event::Discovered(op, reading)
                 })
             }
-            Action::Check {
-                op,
-                catalog,
-                request,
-            } => {
+            Action::Check(op, catalog, request) => {
                 let link = self.warehouses.get(&catalog).cloned();
                 Box::pin(async move {
                     let reading = match link {
@@ -122,36 +118,30 @@ impl Backends {
                         None => no_warehouse(),
                     };
                     super::notices::log_check(&catalog, &request, &reading);
-                    Event::Checked { op, reading }
+                    Event::Checked(op, reading)
                 })
             }
-            Action::Refresh { op, target, .. } => self
+            Action::Refresh(op, target, _) => self
                 .ask_doris(|link| async move { link.noting(link.client.refresh(&target).await) })
-                .map(move |result| Event::Refreshed { op, result })
+                .map(move |result| Event::Refreshed(op, result))
                 .boxed(),
-            Action::Sync { op } => self
+            Action::Sync(op) => self
                 .ask_doris(|link| async move { link.client.sync().await })
-                .map(move |result| Event::Synced { op, result })
+                .map(move |result| Event::Synced(op, result))
                 .boxed(),
-            Action::Load {
-                op, catalog, table, ..
-            } => self
+            Action::Load(op, catalog, table, _) => self
                 .ask_doris(|link| async move { link.client.load(&catalog, &table).await })
-                .map(move |result| Event::Loaded { op, result })
+                .map(move |result| Event::Loaded(op, result))
                 .boxed(),
-            Action::Inspect { op, catalog } => self
+            Action::Inspect(op, catalog) => self
                 .ask_doris(|link| async move { link.client.inspect(&catalog).await })
-                .map(move |result| Event::Inspected { op, result })
+                .map(move |result| Event::Inspected(op, result))
                 .boxed(),
-            Action::ListDoris {
-                op,
-                catalog,
-                skipped,
-            } => self
+            Action::ListDoris(op, catalog, skipped) => self
                 .ask_doris(|link| async move { link.client.list(&catalog, skipped).await })
-                .map(move |result| Event::DorisListed { op, result })
+                .map(move |result| Event::DorisListed(op, result))
                 .boxed(),
-            Action::Answer { .. } | Action::Tell(_) => return None,
+            Action::Answer(..) | Action::Tell(..) => return None,
         })
     }
 

@@ -41,7 +41,7 @@ impl Firings {
                 let at = firing.map_or(Moment::NEVER, |wall| clock.moment(wall.fixed_offset()));
                 self.stale_at = self.stale_at.min(at + GRACE).min(clock_check);
                 let catalog = catalog.name.clone();
-                events.push(Event::DagScheduled { catalog, dag, at });
+                events.push(Event::DagScheduled(catalog, dag, at));
             }
         }
         events
@@ -70,7 +70,7 @@ mod tests {
             wall: format!("2026-03-02T{time}+08:00").parse().unwrap(),
         });
         let moments = events.into_iter().map(|event| match event {
-            Event::DagScheduled { at, .. } => at.seconds(),
+            Event::DagScheduled(_, _, at) => at.seconds(),
             other => panic!("{other:?}"),
         });
         moments.collect()

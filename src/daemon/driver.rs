@@ -1,6 +1,6 @@
 //! The one loop that feeds the planner and performs its actions.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -32,7 +32,6 @@ pub enum Request {
 /// What a status is rendered from.
 pub struct StatusParts {
     pub view: View,
-    pub clock: ClockReading,
     pub doris: DorisStatus,
     pub leader: bool,
 }
@@ -163,12 +162,14 @@ impl Driver {
         while let Some(action) = term.planner.poll_action(now) {
             notices::log_statement(&action);
             match action {
-                Action::Answer { call, answer } => {
+                Action::Answer(call, answer) => {
                     if let Some(caller) = term.callers.remove(&call) {
                         let _ = caller.send(answer);
                     }
                 }
-                Action::Tell(notice) => notices::log(&notice, self.clock),
+                Action::Tell(catalog, table, notice) => {
+                    notices::log(catalog.as_deref(), table.as_ref(), &notice, self.clock)
+                }
                 _ => term.operations.extend(backends.perform(action)),
             }
         }
@@ -186,9 +187,9 @@ impl Driver {
     /// Runs before any request, so that callers who hung up keep no place from a new one.
     fn forget_callers_who_left(&mut self) {
         let gone = self.term.callers.extract_if(|_, reply| reply.is_closed());
-        let calls: Vec<CallId> = gone.map(|(call, _)| call).collect();
+        let calls: BTreeSet<CallId> = gone.map(|(call, _)| call).collect();
         if !calls.is_empty() {
-            let event = Event::CallersLeft { calls };
+            let event = Event::CallersLeft(calls);
             self.term.planner.handle(self.clock.now(), event);
         }
     }
@@ -201,8 +202,7 @@ impl Driver {
             }
             Request::StatusParts(reply) => {
                 let _ = reply.send(StatusParts {
-                    view: self.term.planner.view(now),
-                    clock: self.clock.reading(),
+                    view: self.term.planner.view(self.clock.reading()),
                     doris: self.backends.doris_status(),
                     leader: self.term.leading,
                 });
@@ -213,7 +213,7 @@ impl Driver {
                 let call = CallId(term.calls_made);
                 term.callers.insert(call, reply);
                 term.planner
-                    .handle(now, Event::BarrierCalled { call, request });
+                    .handle(now, Event::BarrierCalled(call, request));
             }
             Request::Barrier(..) => {}
             Request::Reconfigure(backends, reply) => {

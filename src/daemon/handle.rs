@@ -83,9 +83,9 @@ impl Handle {
             dry_run: self.options.dry_run,
             reload_error,
         };
-        let render =
-            move || async move { parts.view.into_status(parts.clock, daemon, parts.doris) };
+        let render = move || async move { parts.view.into_status() };
         let mut status = joined(thread.spawn_pinned(render).await).await;
+        (status.daemon, status.doris) = (daemon, parts.doris);
         if !status.daemon.leader {
             status.waiting_barriers = self.barriers.waiting();
         }
@@ -168,8 +168,7 @@ mod tests {
         tokio::spawn(async move {
             while let Some(Request::StatusParts(reply)) = requests.recv().await {
                 let _ = reply.send(StatusParts {
-                    view: planner.view(clock.now()),
-                    clock: clock.reading(),
+                    view: planner.view(clock.reading()),
                     doris: Default::default(),
                     leader: true,
                 });

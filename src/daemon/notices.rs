@@ -4,27 +4,26 @@ use tracing::field::display;
 use tracing::{debug, error, info, warn};
 
 use super::clock::Clock;
-use refreshd_core::model::{CheckRequest, CheckResult, Metered, Moment, Outcome, Verdict};
-use refreshd_core::planner::{Action, Notice, NoticeKind};
+use refreshd_core::model::{
+    CheckRequest, CheckResult, Metered, Moment, Outcome, TableName, Verdict,
+};
+use refreshd_core::planner::{Action, Notice};
 
 /// Says what is about to be asked of Doris. A notice follows with how a refresh ended.
 pub fn log_statement(action: &Action) {
     match action {
-        Action::Refresh { target, reason, .. } => {
+        Action::Refresh(_, target, reason) => {
             let (catalog, table) = (&target.catalog, target.table.as_ref().map(display));
             debug!(%catalog, table, %reason, "sending REFRESH");
         }
-        Action::Sync { .. } => debug!("sending SYNC, to confirm the refreshes so far"),
-        Action::Load {
-            catalog,
-            table,
-            purpose,
-            ..
-        } => debug!(%catalog, %table, ?purpose, "loading the table on every FE"),
-        Action::ListDoris { catalog, .. } => debug!(%catalog, "listing Doris's tables"),
-        Action::Inspect { catalog, .. } => debug!(%catalog, "asking when the catalog was updated"),
-        Action::Discover { catalog, .. } => debug!(%catalog, "listing the warehouse"),
-        Action::Check { .. } | Action::Answer { .. } | Action::Tell(_) => {}
+        Action::Sync(_) => debug!("sending SYNC, to confirm the refreshes so far"),
+        Action::Load(_, catalog, table, purpose) => {
+            debug!(%catalog, %table, ?purpose, "loading the table on every FE")
+        }
+        Action::ListDoris(_, catalog, _) => debug!(%catalog, "listing Doris's tables"),
+        Action::Inspect(_, catalog) => debug!(%catalog, "asking when the catalog was updated"),
+        Action::Discover(_, catalog) => debug!(%catalog, "listing the warehouse"),
+        Action::Check(..) | Action::Answer(..) | Action::Tell(..) => {}
     }
 }
 
@@ -45,18 +44,14 @@ pub fn log_check(catalog: &str, request: &CheckRequest, reading: &Metered<CheckR
     debug!(%catalog, table = %request.shown_name(), found = found(), requests = reading.requests, "checked");
 }
 
-pub fn log(notice: &Notice, clock: Clock) {
+pub fn log(catalog: Option<&str>, table: Option<&TableName>, notice: &Notice, clock: Clock) {
     let time = |at: Moment| clock.reading().wall_time(at).to_rfc3339();
-    let (catalog, table) = (
-        notice.catalog.as_deref(),
-        notice.table.as_ref().map(display),
-    );
-    let catalog = catalog.map(display);
-    match &notice.kind {
-        NoticeKind::Refreshed(it) => {
-            let (scope, reason, floor) = (display(it.scope), display(it.reason), it.floor);
+    let (catalog, table) = (catalog.map(display), table.map(display));
+    match notice {
+        Notice::Refreshed(it, took, floor) => {
+            let (scope, reason) = (display(it.scope), display(it.reason));
             let (took_ms, error) = (
-                it.took.as_micros() as f64 / 1000.0,
+                took.as_micros() as f64 / 1000.0,
                 it.error.as_ref().map(display),
             );
             match it.outcome {
@@ -68,16 +63,16 @@ pub fn log(notice: &Notice, clock: Clock) {
                 ),
             }
         }
-        NoticeKind::DorisDown(error) => error!(%error, "Doris is not taking refreshes; retrying"),
-        NoticeKind::DorisBack => info!("Doris is taking refreshes again"),
-        NoticeKind::FloorExpired(floor, earliest, from) => {
+        Notice::DorisDown(error) => error!(%error, "Doris is not taking refreshes; retrying"),
+        Notice::DorisBack => info!("Doris is taking refreshes again"),
+        Notice::FloorExpired(floor, earliest, from) => {
             let from = time(*from);
             error!(
                 catalog,
                 table, floor, earliest, from, "a snapshot that Doris may hold has expired"
             )
         }
-        NoticeKind::FloorReplaced(range) => {
+        Notice::FloorReplaced(range) => {
             let (from, until) = (time(range.start), time(range.end));
             warn!(
                 catalog,
@@ -87,21 +82,21 @@ pub fn log(notice: &Notice, clock: Clock) {
                 "Doris has dropped the expired snapshot; rerun the queries that ran in this range"
             )
         }
-        NoticeKind::Watching(tables) => info!(catalog, tables, "watching"),
-        NoticeKind::TableAdded => info!(catalog, table, "table added"),
-        NoticeKind::TableDropped => info!(catalog, table, "table dropped"),
-        NoticeKind::AtRisk(verdict, advice) => match verdict {
+        Notice::Watching(tables) => info!(catalog, tables, "watching"),
+        Notice::TableAdded => info!(catalog, table, "table added"),
+        Notice::TableDropped => info!(catalog, table, "table dropped"),
+        Notice::AtRisk(verdict, advice) => match verdict {
             Verdict::Tight => info!(catalog, table, %verdict, %advice, "table at risk"),
             _ => warn!(catalog, table, %verdict, %advice, "table at risk"),
         },
-        NoticeKind::StorageDown(error) => {
+        Notice::StorageDown(error) => {
             error!(catalog, %error, "storage is unreadable; refreshing at every interval")
         }
-        NoticeKind::StorageBack => info!(catalog, "storage is readable again"),
-        NoticeKind::BudgetShort(it) => {
+        Notice::StorageBack => info!(catalog, "storage is readable again"),
+        Notice::BudgetShort(it) => {
             warn!(budget = %it.budget, catalog, advice = %it.message, "budget is short")
         }
-        NoticeKind::BudgetRecovered(budget) => info!(%budget, catalog, "budget is enough again"),
-        NoticeKind::Warning(message) => warn!(catalog, "{message}"),
+        Notice::BudgetRecovered(budget) => info!(%budget, catalog, "budget is enough again"),
+        Notice::Warning(message) => warn!(catalog, "{message}"),
     }
 }

@@ -45,7 +45,8 @@ pub async fn survey(
     let now = || Moment::ORIGIN + origin.elapsed();
     let discovery = warehouse.discover().await;
     budget.spend(now(), discovery.requests);
-    let mut inventory = Inventory::new(catalog.filter.clone());
+    let mut inventory = Inventory::default();
+    inventory.set_filter(&catalog.filter);
     inventory.adopt_warehouse(Ok(discovery.result?), MAX_TABLES);
     let names = inventory.names().cloned();
     let mut waiting: VecDeque<_> = names
@@ -81,7 +82,7 @@ pub async fn survey(
         match &reading.result {
             Ok(CheckResult::Table(seen)) => {
                 let timeline = Timeline::new(seen, &policy);
-                let mut report = verdict::describe(&catalog.name, &name, &timeline, &policy);
+                let mut report = verdict::describe(&catalog.name, &name, Some(&timeline), &policy);
                 let (requests, refreshes) = planner::costs_per_second(seen, &policy, clock);
                 request_rate += requests;
                 refresh_rate += refreshes;
@@ -103,8 +104,9 @@ pub async fn survey(
             other => {
                 request_rate += f64::from(reading.requests) * rate(policy.interval(DAY));
                 tables.extend(other.as_ref().err().map(|error| {
-                    let (verdict, why) = (Verdict::Unreadable, error.to_string());
-                    verdict::unseen(&catalog.name, &name, verdict, why, &policy)
+                    let mut report = verdict::describe(&catalog.name, &name, None, &policy);
+                    report.overrule(Verdict::Unreadable, error.to_string(), None);
+                    report
                 }));
             }
         }

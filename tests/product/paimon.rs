@@ -117,7 +117,12 @@ fn replay(release: &str, distorted: fn(Retention) -> Retention) -> (usize, Vec<S
                 held.insert(id, Stamp { id, time_millis });
             }
             timeline.absorb(observed(&held, new.len(), retention), &policy);
-            let report = describe(&"p".into(), &TableName::new("db", "t"), &timeline, &policy);
+            let report = describe(
+                &"p".into(),
+                &TableName::new("db", "t"),
+                Some(&timeline),
+                &policy,
+            );
             let kept = held.split_off(&number("earliest"));
             for (id, floor) in std::mem::replace(&mut held, kept) {
                 expired += 1;

@@ -94,12 +94,12 @@ async fn an_expiry_is_still_told_after_the_table_has_recovered() {
                 at: fake::time("01:10:30"),
                 since: Some(fake::time("01:09:00")),
                 times,
-                what: Happened::Refresh {
+                what: Happened::Refresh(Refreshed {
                     scope: Scope::Table,
                     reason: Reason::Expiry,
                     outcome: Outcome::Error,
                     error: Some("no route to host".into()),
-                },
+                }),
             },
             ..status.recent[0].clone()
         };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::cell::{Cell, Grid, Tone, clock, grid, text, toned};
-use refreshd_core::model::{Happened, Happening, Outcome, Reason, RecentEntry, Scope};
+use refreshd_core::model::{Happened, Happening, Outcome, Reason, RecentEntry, Refreshed, Scope};
 
 const ENTRIES_SHOWN: usize = 10;
 
@@ -56,12 +56,12 @@ fn rows<'a>(happenings: impl Iterator<Item = &'a Happening>) -> impl Iterator<It
             Happened::Miss { floor_snapshot, .. } => bad(format!(
                 "Snapshot {floor_snapshot} was deleted while cached, between {since} and {at}."
             )),
-            Happened::Refresh {
+            Happened::Refresh(Refreshed {
                 scope,
                 reason,
                 outcome,
                 error,
-            } => match error {
+            }) => match error {
                 Some(it) if !said.insert(it) => bad("A refresh failed, as above.".into()),
                 Some(error) => bad(format!("A refresh failed: {error}")),
                 None => {

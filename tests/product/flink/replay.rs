@@ -9,7 +9,7 @@ use refreshd_core::model::{
     CatalogSettings, ClockReading, DorisListing, Listing, Metered, Moment, Policy, Replay,
     SyncReport, TableStatus,
 };
-use refreshd_core::planner::{Action, Beginning, Event, NoticeKind, Planner, PlannerSettings};
+use refreshd_core::planner::{Action, Beginning, Event, Notice, Planner, PlannerSettings};
 use refreshd_core::storage::probe;
 
 use super::trace::{END_MS, Folder, Table};
@@ -104,7 +104,7 @@ impl Run {
     fn perform(&mut self, action: Action, now: i64) -> Option<(i64, Event)> {
         let names = || self.tables.iter().map(|it| it.trace.table_name()).collect();
         let event = match action {
-            Action::Discover { op, .. } => {
+            Action::Discover(op, _) => {
                 let result = Ok(Listing {
                     tables: names(),
                     ..Listing::default()
@@ -113,44 +113,44 @@ impl Run {
                     result,
                     requests: 3,
                 };
-                Event::Discovered { op, reading }
+                Event::Discovered(op, reading)
             }
-            Action::ListDoris { op, .. } => {
-                let result = Ok(DorisListing {
+            Action::ListDoris(op, _, skipped) => {
+                let listing = DorisListing {
                     tables: names(),
                     ..DorisListing::default()
-                });
-                Event::DorisListed { op, result }
+                };
+                Event::DorisListed(op, Ok(listing.without(skipped)))
             }
-            Action::Check { op, request, .. } => {
+            Action::Check(op, _, request) => {
                 let table = &self.table_mut(&request.table).trace;
                 let reading = probe(&Folder { table, now }, "", &request)
                     .now_or_never()
                     .unwrap();
-                Event::Checked { op, reading }
+                Event::Checked(op, reading)
             }
-            Action::Refresh { op, target, .. } => {
+            Action::Refresh(op, target, _) => {
                 let is_covered = |it: &&mut TableRun| {
                     (target.table.as_ref()).is_none_or(|name| *name == it.trace.table_name())
                 };
                 (self.tables.iter_mut().filter(is_covered)).for_each(|it| it.refreshes.push(now));
                 let result = Ok(Default::default());
-                Event::Refreshed { op, result }
+                Event::Refreshed(op, result)
             }
-            Action::Sync { op } => {
+            Action::Sync(op) => {
                 let replayed = Replay::Confirmed(Duration::from_millis(REPLAY_MS as u64));
                 let result = Ok(SyncReport {
                     frontends: vec![("fe:9030".into(), replayed)],
                     ..SyncReport::default()
                 });
-                return Some((REPLAY_MS, Event::Synced { op, result }));
+                return Some((REPLAY_MS, Event::Synced(op, result)));
             }
-            Action::Inspect { op, .. } => {
+            Action::Inspect(op, _) => {
                 let result = Ok(Default::default());
-                Event::Inspected { op, result }
+                Event::Inspected(op, result)
             }
-            Action::Tell(notice) => {
-                if let (NoticeKind::FloorExpired(..), Some(table)) = (notice.kind, notice.table) {
+            Action::Tell(_, table, notice) => {
+                if let (Notice::FloorExpired(..), Some(table)) = (notice, table) {
                     self.table_mut(table).reported_expiries += 1;
                 }
                 return None;
@@ -165,11 +165,7 @@ impl Run {
             moment: moment(now),
             wall: Default::default(),
         };
-        let view = planner.view(clock.moment);
-        for table in view
-            .into_status(clock, Default::default(), Default::default())
-            .tables
-        {
+        for table in planner.view(clock).into_status().tables {
             let name = format!("{}.{}", table.report.database, table.report.table);
             self.table_mut(name).statuses.push((now, table));
         }

@@ -196,12 +196,12 @@ fn refreshed() -> Happening {
         at: time("02:59:00"),
         times: 1,
         since: None,
-        what: Happened::Refresh {
+        what: Happened::Refresh(Refreshed {
             scope: Scope::Table,
             reason: Reason::Expiry,
             outcome: Outcome::Ok,
             error: None,
-        },
+        }),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::labels;
 
 labels! {
     /// Ordered worst first.
+    #[derive(Default)]
     Verdict {
         /// Even `min_refresh_interval` cannot protect the longest query.
         Unsafe = "unsafe",
@@ -17,6 +18,7 @@ labels! {
         Tight = "tight",
         /// Doris lists the table and the warehouse does not.
         Unwatched = "unwatched",
+        #[default]
         Ok = "ok",
         Empty = "empty",
     }
@@ -56,7 +58,7 @@ fn whole_when_possible<S: serde::Serializer>(seconds: &f64, to: S) -> Result<S::
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TableReport {
     pub catalog: Arc<str>,
     pub database: Arc<str>,

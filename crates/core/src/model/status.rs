@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Policy, Reason, Scope, TableReport, Verdict, WallTime};
 use crate::labels;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub time: WallTime,
     /// When this process started or became the leader. It knows of nothing earlier.
@@ -190,14 +190,14 @@ pub struct Expired {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Happening {
+pub struct Happening<Time = WallTime> {
     /// If it happened several times, the last of them.
-    pub at: WallTime,
+    pub at: Time,
     /// How many times the same thing happened. Repeats are folded into one entry.
     pub times: u32,
     /// For a miss, when the snapshot was last seen to exist. For repeats, when the first began.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub since: Option<WallTime>,
+    pub since: Option<Time>,
     #[serde(flatten)]
     pub what: Happened,
 }
@@ -205,17 +205,20 @@ pub struct Happening {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Happened {
-    Refresh {
-        scope: Scope,
-        reason: Reason,
-        outcome: Outcome,
-        error: Option<Arc<str>>,
-    },
+    Refresh(Refreshed),
     /// The floor expired before a refresh had replaced it.
     Miss {
         floor_snapshot: i64,
         earliest_snapshot: i64,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refreshed {
+    pub scope: Scope,
+    pub reason: Reason,
+    pub outcome: Outcome,
+    pub error: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

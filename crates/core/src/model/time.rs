@@ -77,7 +77,7 @@ impl Sub<Duration> for Moment {
 pub type WallTime = DateTime<FixedOffset>;
 
 /// One reading of both clocks, to translate between them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ClockReading {
     pub moment: Moment,
     pub wall: WallTime,

@@ -1,35 +1,27 @@
 //! One catalog. It connects the parts that find, check and refresh its tables.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use slotmap::SlotMap;
+use itertools::Itertools;
 
-use super::backoff::Backoff;
 use super::check_state::{Check, LastCheck};
 use super::checks::Checks;
-use super::context::Context;
+use super::context::{CatalogId, Outbox, TableId, Target};
 use super::dags::Dags;
-use super::discovery::Discovery;
-use super::protocol::{Action, Beginning, NoticeKind, OpId};
+use super::discovery::{Discovery, DorisAnswer};
+use super::protocol::{Action, Beginning, Notice, OpId};
 use super::queue::{Queue, Ranks};
-use super::refresh_state::RefreshState;
-use super::reporter::Reporter;
+use super::refresh_state::{Backoff, RefreshState};
+use super::reporter::{Reporter, paimon_cache_caveat};
 use super::rule::{self, Plan};
+use super::shortage::RecentShortage;
 use super::table::Table;
 use super::tables::Tables;
-use super::target::{CatalogId, TableId, Target};
 use super::whole_refresh::WholeRefresh;
 use crate::model::{
-    CatalogSettings, CheckResult, Depth, DorisError, DorisListing, Listing, Metered, Moment,
-    Reason, RefreshScope,
+    CatalogSettings, CheckResult, ClockReading, Depth, Listing, Metered, Moment, Reason,
+    RefreshScope, TableName, Verdict,
 };
-
-pub type Catalogs = SlotMap<CatalogId, Catalog>;
-
-pub fn named(catalogs: &Catalogs, name: &str) -> Option<CatalogId> {
-    catalogs.keys().find(|id| **catalogs[*id].name() == *name)
-}
 
 #[derive(Default)]
 pub struct Catalog {
@@ -41,6 +33,9 @@ pub struct Catalog {
     pub whole: WholeRefresh,
     pub dags: Dags,
     pub reporter: Reporter,
+    pub outbox: Outbox,
+    /// Of storage requests.
+    pub shortage: RecentShortage,
     /// Doris takes no statement for it.
     pub refusal: Backoff,
     /// How long its statement can have to wait for those of other catalogs.
@@ -50,30 +45,32 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(settings: &CatalogSettings, beginning: Beginning, now: Moment) -> Self {
-        Self {
-            discovery: Discovery::new(settings, beginning, now),
-            ..Self::default()
-        }
+    pub fn new(id: CatalogId, new: &CatalogSettings, beginning: Beginning, now: Moment) -> Self {
+        let mut catalog = Self::default();
+        (catalog.outbox.catalog, catalog.outbox.last_op) = (Some(new.name.clone()), OpId(id, 0));
+        catalog.discovery.begin(new, beginning, now);
+        catalog
     }
 
     /// For settings with the same name and warehouse. It refreshes no table again.
     /// `spacing` is the time that the budget takes to earn one statement.
-    pub fn configure(&mut self, settings: CatalogSettings, spacing: Duration, cx: &mut Context) {
-        self.discovery.configure(&settings, cx.now);
-        self.tables.configure(&settings);
-        self.checks
-            .budget
-            .set_rate(settings.max_requests_per_second);
-        self.whole.configure(&settings);
-        self.dags.configure(&settings, spacing);
-        self.reporter.configure(&settings, cx);
-        self.settings = settings;
-        self.follow_inventory(Reason::Start, cx);
+    pub fn configure(&mut self, new: CatalogSettings, spacing: Duration, now: Moment) {
+        self.discovery.configure(&new, now);
+        for id in self.tables.ids() {
+            self.tables.edit(id, |table| table.configure(&new));
+        }
+        self.checks.budget.set_rate(new.max_requests_per_second);
+        self.whole.configure(&new);
+        self.dags.configure(&self.settings, &new, spacing);
+        self.reporter.configure(&new, &mut self.outbox);
+        self.settings = new;
+        self.follow_inventory(Reason::Start, now);
     }
 
-    pub fn name(&self) -> &Arc<str> {
-        &self.settings.name
+    /// The name to put into a statement.
+    pub fn spelling(&self, name: &TableName) -> TableName {
+        let spellings = &self.discovery.inventory.spelled_by_doris;
+        spellings.get(name).unwrap_or(name).clone()
     }
 
     pub fn may_refresh_whole(&self) -> bool {
@@ -89,235 +86,227 @@ impl Catalog {
     pub fn set_unreachable_frontend(&mut self, is_there: bool) {
         if std::mem::replace(&mut self.has_unreachable_frontend, is_there) != is_there {
             // Every table that is due has to be admitted anew.
-            self.tables.configure(&self.settings);
+            self.tables.changed.extend(self.tables.ids());
         }
     }
 
     /// `None` for a table that has been removed.
     pub fn refreshes(&self, target: Target) -> Option<&RefreshState> {
-        match target {
-            Target::Catalog => Some(&self.whole.refreshes),
-            Target::Table(id) => self.tables.get(id).map(|table| &table.refreshes),
-        }
+        let of_table = |id| Some(&self.tables.get(id)?.refreshes);
+        target.map_or(Some(&self.whole.refreshes), of_table)
     }
 
     /// Changes the target's refresh state, unless it has been removed.
     pub fn edit(&mut self, target: Target, change: impl FnOnce(&mut RefreshState)) {
         match target {
-            Target::Catalog => change(&mut self.whole.refreshes),
-            Target::Table(id) => {
-                if let Some(table) = self.tables.get_mut(id) {
-                    change(&mut table.refreshes);
-                }
-            }
+            None => change(&mut self.whole.refreshes),
+            Some(id) => self.tables.edit(id, |table| change(&mut table.refreshes)),
         }
     }
 
     /// When it next has something to ask of storage or Doris, refreshes aside.
     pub fn wake(&self) -> Moment {
-        self.discovery
-            .wake()
-            .min(self.checks.wake())
-            .min(self.dags.soonest())
+        let check_at = self.checks.next().map_or(Moment::NEVER, |it| it.0);
+        let others = self.discovery.wake().min(self.dags.soonest());
+        check_at.min(others).min(self.shortage.ends)
     }
 
     /// Plans afresh for each table that has changed, and begins the listings and checks that are due.
-    pub fn advance(&mut self, cx: &mut Context) {
-        for (dag, fired_at) in self.dags.take_rescheduled(cx.now) {
-            self.begin_fan_out(&self.tables.read_by(dag), fired_at);
+    pub fn advance(&mut self, now: Moment) {
+        for (dag, fired_at) in self.dags.take_rescheduled(now) {
+            let mut tables = self.tables.ids();
+            tables.retain(|id| self.tables[*id].dags.contains(&dag));
+            self.begin_fan_out(&tables, fired_at);
         }
-        for id in self.tables.take_changed() {
+        for id in std::mem::take(&mut self.tables.changed).into_iter().dedup() {
             let table = self.tables.get(id);
             let checked = table.filter(|it| it.is_checked());
-            let check_at = checked.map(|it| it.next_check(self.dags.check_by(it, &self.tables)));
-            self.checks.schedule(id, check_at.unwrap_or(Moment::NEVER));
+            let check_at = checked.and_then(|it| it.next_check(self.dags.check_by(it)).finite());
+            self.checks.schedule(id, check_at);
             let owed = table.filter(|it| it.exists() && it.refreshes.in_flight.is_none());
             self.queue.set(id, owed.map(|it| self.ranked(it)));
         }
-        self.discovery.start(&self.settings.name, &self.tables, cx);
-        while let Some((id, due)) = self.checks.next(cx) {
-            self.start_check(id, due, cx);
+        self.discovery.start(&self.tables, now, &mut self.outbox);
+        self.shortage.expire(now, &mut self.outbox);
+        while let Some((_, id, due)) = self.checks.next().filter(|it| it.0 <= now) {
+            self.start_check(id, due, now);
         }
     }
 
     fn ranked(&self, table: &Table) -> (Plan, Ranks) {
         // Put off by a failure, it goes last.
-        let (retry_at, interval) = (table.refreshes.backoff.retry_at(), table.interval());
+        let (retry_at, interval) = (table.refreshes.backoff.retry_at, table.interval());
         let plan = self.plan(table).not_before(retry_at, interval);
         // With no catalog refresh to fall back on, the nearest to expiry and the stalest take turns.
         let spares = match self.may_refresh_whole() {
             true => [Duration::ZERO; 2],
             false => [plan.spare, table.policy.interval(Duration::MAX) - interval],
         };
-        (
-            plan,
-            spares.map(|spare| plan.deadline + spare.min(rule::HOUR)),
-        )
+        (plan, spares.map(|it| plan.deadline + it.min(rule::HOUR)))
     }
 
     pub fn plan(&self, table: &Table) -> Plan {
-        let mut facts = table.facts(self.dags.before_firing(table, &self.tables));
-        facts.is_blind |= table.check_state.checked_at < self.dags.check_by(table, &self.tables);
+        let mut facts = table.facts(self.dags.before_firing(table));
+        facts.is_blind |= table.checks.checked_at < self.dags.check_by(table);
         facts.interval = facts.interval.saturating_sub(self.longest_wait);
         rule::plan(&facts)
     }
 
     /// Leaves these tables and the catalog alone for one window.
     pub fn begin_fan_out(&mut self, tables: &[TableId], at: Moment) {
-        self.whole
-            .refreshes
-            .keep_quiet(at + self.settings.policy.fanout_window);
+        let window = self.settings.policy.fanout_window;
+        self.whole.refreshes.keep_quiet(at + window);
+        let keep_quiet = |it: &mut Table| it.refreshes.keep_quiet(at + it.policy.fanout_window);
         for &id in tables {
-            if let Some(table) = self.tables.get_mut(id) {
-                table.refreshes.keep_quiet(at + table.policy.fanout_window);
-            }
+            self.tables.edit(id, keep_quiet);
         }
     }
 
-    pub fn discovered(&mut self, reading: Metered<Listing>, room: usize, cx: &mut Context) {
-        let answered_at = reading.result.is_ok().then_some(cx.now);
-        let first_reason = self.discovery.discovered(reading.result, room, cx.now);
-        let failed = self.discovery.inventory.error().is_some();
-        self.checks.budget.spend(cx.now, reading.requests);
-        self.reporter
-            .count_read(reading.requests, answered_at, failed);
-        self.reporter.begin_discovery_period();
-        self.follow_inventory(first_reason, cx);
+    pub fn discovered(&mut self, reading: Metered<Listing>, room: usize, now: Moment) {
+        self.checks.budget.spend(now, reading.requests);
+        self.reporter.count_read(&reading, now);
+        self.reporter.notices_since_discovery = 0;
+        let is_answered = reading.result.is_ok();
+        let first_reason = self.discovery.discovered(reading.result, room, now);
+        // One that half worked has both answered and failed.
+        let has_gaps = is_answered && self.discovery.inventory.error().is_some();
+        self.reporter.counts.storage_errors += u64::from(has_gaps);
+        self.follow_inventory(first_reason, now);
     }
 
-    pub fn doris_listed(
-        &mut self,
-        result: Result<DorisListing, DorisError>,
-        room: usize,
-        cx: &mut Context,
-    ) {
-        self.discovery.doris_listed(result, room, cx.now);
-        self.follow_inventory(Reason::Start, cx);
+    pub fn doris_listed(&mut self, result: DorisAnswer, room: usize, now: Moment) {
+        self.discovery.doris_listed(result, room, now);
+        self.follow_inventory(Reason::Start, now);
     }
 
     /// Makes the tables those that the inventory now holds.
-    fn follow_inventory(&mut self, first_reason: Reason, cx: &mut Context) {
-        let inventory = &self.discovery.inventory;
-        let changes = self
-            .tables
-            .follow(inventory, &self.settings, (cx.now, first_reason));
-        for name in changes.dropped {
-            self.reporter
-                .tell_of_table(name, NoticeKind::TableDropped, cx);
+    fn follow_inventory(&mut self, first_reason: Reason, now: Moment) {
+        let (inventory, tables) = (&self.discovery.inventory, &mut self.tables);
+        let (reporter, outbox) = (&mut self.reporter, &mut self.outbox);
+        tables.add_new(inventory, &self.settings, (now, first_reason));
+        for id in tables.ids() {
+            let presence = inventory.presence(&tables[id].name);
+            if presence != Some(tables[id].presence)
+                && let Some(table) = tables.get_mut(id)
+            {
+                let was_seen = table.was_seen() && table.branch.is_none();
+                table.presence = presence.unwrap_or_default();
+                let is_gone = presence.is_none() || !table.exists();
+                if was_seen && is_gone && self.settings.filter.admits(&table.name) {
+                    reporter.tell_of_table(table, Notice::TableDropped, outbox);
+                }
+                match presence {
+                    Some(_) => reporter.tell_of_risk(table, outbox),
+                    None => tables.remove(id),
+                }
+            }
         }
-        for id in changes.moved {
-            self.reporter.tell_of_risk(&mut self.tables[id], cx);
-        }
-        self.reporter.tell_of_discovery(&self.discovery, cx);
-        self.end_first_look(cx);
+        self.dags.count_tables(tables.all().flat_map(|it| &it.dags));
+        reporter.tell_of_discovery(&self.discovery, outbox);
+        self.end_first_look(now);
     }
 
-    fn end_first_look(&mut self, cx: &mut Context) {
-        let is_awaited =
-            |it: &Table| it.is_checked() && it.check_state.last_check == LastCheck::Pending;
-        if self.discovery.awaits_first_checks() && !self.tables.all().rev().any(is_awaited) {
-            self.discovery.first_look_ended = cx.now;
-            let watched = self
-                .tables
-                .all()
-                .filter(|it| it.branch.is_none() && it.exists());
-            cx.tell(
-                Some(self.name()),
-                None,
-                NoticeKind::Watching(watched.count()),
-            );
+    fn end_first_look(&mut self, now: Moment) {
+        let mut checked = self.tables.all().rev().filter(|it| it.is_checked());
+        if self.discovery.awaits_first_checks()
+            && checked.all(|it| it.checks.last != LastCheck::Pending)
+        {
+            self.discovery.first_look_ended = now;
+            let existing = self.tables.all().filter(|it| it.exists());
+            let count = existing.filter(|it| it.branch.is_none()).count();
+            self.outbox.tell(None, Notice::Watching(count));
         }
     }
 
     /// A barrier's check has no `due` time.
-    fn start_check(&mut self, id: TableId, due: Option<Moment>, cx: &mut Context) {
-        let (table, began) = (&self.tables[id], cx.now);
-        let is_for_dag = self.dags.check_by(table, &self.tables) <= began;
+    fn start_check(&mut self, id: TableId, due: Option<Moment>, began: Moment) {
+        let (table, name) = (&self.tables[id], &self.settings.name);
+        let is_for_dag = self.dags.check_by(table) <= began;
+        // With no change to refresh, Doris holds only the latest snapshot, and no expiry takes that.
         let is_remote = self.settings.max_requests_per_second.is_some();
-        let depth = due.map_or(Depth::Thorough, |_| {
-            table.depth(is_for_dag, is_remote, began)
-        });
-        let (catalog, request) = (self.name().clone(), table.request(depth));
-        let op = cx.begin(|op| Action::Check {
-            op,
-            catalog,
-            request,
-        });
+        let spares_earliest = is_remote && table.refreshes.change.is_none();
+        let depth = match due {
+            Some(_) => (table.checks).depth(&table.policy, is_for_dag, spares_earliest, began),
+            None => Depth::Thorough,
+        };
+        let action = |op| Action::Check(op, name.clone(), table.request(depth));
+        let op = self.outbox.begin(action);
         self.checks.begun(op, id, Check { began, depth });
         // The first look is a rush that passes.
         let rush = self.whole.interval.min(Duration::from_secs(60));
-        if let Some(due) = due.filter(|_| self.discovery.first_look_ended + rush <= began)
-            && table.check_state.last_check == LastCheck::Table
+        if self.discovery.first_look_ended + rush <= began
+            && let Some(due) = due.filter(|_| table.checks.found_table())
+            && let Some(why) = self.checks.note_lateness(due, &self.settings.policy, began)
         {
-            self.checks
-                .note_lateness(began.since(due), &self.settings, cx);
+            self.shortage.note(why, began, &mut self.outbox);
         }
     }
 
-    pub fn checked(&mut self, op: OpId, reading: Metered<CheckResult>, cx: &mut Context) {
-        let Metered { result, requests } = reading;
-        let Some((id, check)) = self.checks.finish(op, requests, result.is_ok(), cx.now) else {
-            return;
-        };
-        self.reporter
-            .count_read(requests, result.is_ok().then_some(cx.now), result.is_err());
-        let Some(table) = self.tables.get_mut(id) else {
-            return;
-        };
-        let (was_there, was_known) = (
-            table.check_state.last_check == LastCheck::Table,
-            table.was_seen(),
-        );
-        let is_there = matches!(result, Ok(CheckResult::Table(_)));
+    pub fn checked(
+        &mut self,
+        op: OpId,
+        read: Metered<CheckResult>,
+        at: ClockReading,
+    ) -> Option<()> {
+        let (now, reporter, outbox) = (at.moment, &mut self.reporter, &mut self.outbox);
+        let (id, check) = self.checks.finish(op, read.result.is_ok(), now)?;
+        self.checks
+            .budget
+            .spend(now, read.requests.saturating_sub(1));
+        reporter.count_read(&read, now);
+        let table = self.tables.get_mut(id)?;
+        let (was_there, was_known) = (table.checks.found_table(), table.was_seen());
+        let is_there = matches!(read.result, Ok(CheckResult::Table(_)));
         if table.branch.is_none() && !(was_there && is_there) {
-            table.presence = self.discovery.inventory.note_folder(&table.name, &result);
+            let inventory = &mut self.discovery.inventory;
+            table.presence = inventory.note_folder(&table.name, &read.result);
         }
-        let (change, expiry) = table.checked(check, result, cx.began.at(cx.now));
-        if (table.check_state.range()).is_some_and(|it| it.earliest.id > 1) {
+        let (change, expiry) = table.checked(check, read.result, at);
+        if table.checks.range().is_some_and(|it| it.earliest.id > 1) {
             self.whole.shortest_interval = self.whole.shortest_interval.min(table.interval());
         }
         if was_there && table.is_missing() {
-            self.discovery.list_doris_soon(cx.now);
+            self.discovery.list_doris_soon(now);
         }
         if is_there && !was_known && table.added.1 == Reason::NewTable {
-            self.reporter
-                .tell_of_table(table.shown_name(), NoticeKind::TableAdded, cx);
+            reporter.tell_of_table(table, Notice::TableAdded, outbox);
         }
-        self.reporter
-            .tell_of_check(table, was_there, change, expiry, cx);
+        if was_there != is_there {
+            table.history.worst_verdict_told = Verdict::Ok;
+        }
+        if change == Some(Reason::Rewritten) {
+            table.history.rewritten_at = now;
+            reporter.tell_of_table(table, Notice::Warning(paimon_cache_caveat(table)), outbox);
+        }
+        if let Some(expiry) = expiry.filter(|_| table.history.expired_since().is_none()) {
+            reporter.tell_of_expiry(table, expiry, outbox);
+        }
+        reporter.tell_of_risk(table, outbox);
         if change.is_some() {
-            self.tables.follow_branches(id, &self.settings, cx.now);
+            self.tables.follow_branches(id, &self.settings, now);
         }
-        self.end_first_look(cx);
+        self.end_first_look(now);
+        Some(())
     }
 
     /// When the catalog is next refreshed whole, and why. If `is_hopeful`, listings come in time.
     pub fn next_whole(&self, is_hopeful: bool) -> Option<(Moment, Reason)> {
-        if !self.may_refresh_whole() {
-            return None;
-        }
-        self.whole
-            .next(&self.settings, &self.discovery, &self.dags, is_hopeful)
+        let next = self.whole.next(&self.discovery, &self.dags, is_hopeful);
+        Some(next).filter(|it| it.0 < Moment::NEVER && self.may_refresh_whole())
     }
 
     /// When its next statement may go, what that refreshes, and why.
     pub fn next_statement(&self) -> Option<(Moment, Target, Reason)> {
-        let whole = self.next_whole(false);
+        let whole = self.next_whole(false).map(|(at, why)| (at, None, why));
         // A table waits for a catalog refresh that is coming in time for it.
         let coming = whole.filter(|_| self.whole.is_fallback());
-        let goes_alone = |plan: &Plan| coming.is_none_or(|(at, _)| plan.deadline < at);
-        let first = self
-            .queue
-            .ready()
-            .next()
-            .filter(|it| goes_alone(&it.1) && !self.must_refresh_whole());
-        let table = first.map(|(id, plan)| (plan.due, Target::Table(id), plan.reason));
-        let whole = whole.map(|(at, reason)| (at, Target::Catalog, reason));
-        let (at, target, reason) = whole
-            .filter(|it| it.0 <= self.queue.admitted_at)
-            .or(table)
-            .or(whole)?;
-        Some((at.max(self.refusal.retry_at()), target, reason))
+        let table = self.queue.ready().next().and_then(|(id, plan)| {
+            let waits = self.must_refresh_whole() || coming.is_some_and(|it| it.0 <= plan.deadline);
+            (!waits).then_some((plan.due, Some(id), plan.reason))
+        });
+        let due_whole = whole.filter(|it| it.0 <= self.queue.admitted_at);
+        let (at, target, reason) = due_whole.or(table).or(whole)?;
+        Some((at.max(self.refusal.retry_at), target, reason))
     }
 
     /// Makes ready the tables that are due, and returns how many wait for a statement of their own.
@@ -344,11 +333,5 @@ impl Catalog {
         };
         self.whole.fall_back_for(Plan { reason, ..late });
         Some(late)
-    }
-
-    /// What the old Master refused or left unanswered says nothing of the new one.
-    pub fn forget_failures(&mut self) {
-        self.refusal.clear();
-        self.whole.refreshes.backoff.clear();
     }
 }

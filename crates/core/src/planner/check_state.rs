@@ -9,6 +9,8 @@ use crate::model::{
 };
 use crate::verdict::{Outlook, Timeline, elapsed};
 
+pub type Found = Result<CheckResult, StorageError>;
+
 #[derive(Clone, Default, PartialEq)]
 pub enum LastCheck {
     /// The first has not ended.
@@ -30,7 +32,7 @@ pub struct Check {
 
 #[derive(Clone, Default)]
 pub struct CheckState {
-    pub last_check: LastCheck,
+    pub last: LastCheck,
     /// `None` until a check has found the table.
     pub timeline: Option<Timeline>,
     /// When the latest snapshot was made, as nearly as the checks can tell.
@@ -42,19 +44,19 @@ pub struct CheckState {
     pub seen_at: Moment,
     /// When the last one ended that found a commit, the first look aside.
     commit_seen_at: Moment,
-    probed_at: [Moment; Probe::ALL.len()],
+    pub probed_at: [Moment; Probe::ALL.len()],
     is_half_written: bool,
     /// The first snapshot after the writer's clock last jumped ahead, and by how much it did.
     clock_jump: (i64, Duration),
 }
 
 impl CheckState {
-    pub fn range(&self) -> Option<SnapshotRange> {
-        self.timeline.as_ref()?.state().snapshots
+    pub fn found_table(&self) -> bool {
+        self.last == LastCheck::Table
     }
 
-    pub fn probed_at(&self, probe: Probe) -> Moment {
-        self.probed_at[probe as usize]
+    pub fn range(&self) -> Option<SnapshotRange> {
+        self.timeline.as_ref()?.state.snapshots
     }
 
     /// Every change until then has been seen. A cut history makes nothing out of date.
@@ -70,11 +72,10 @@ impl CheckState {
 
     /// The id of the snapshot that was the latest at that moment, by the snapshots' own dates.
     pub fn latest_at(&self, moment: Moment) -> Option<i64> {
-        let timeline = self.timeline.as_ref()?;
-        let mut then = timeline.latest()?;
+        let mut then = self.range()?.latest;
         let earlier = self.committed_at.since(moment).as_millis() as i64;
         then.time_millis = then.time_millis.saturating_sub(earlier);
-        Some(timeline.as_of(then).id)
+        Some(self.timeline.as_ref()?.as_of(then).id)
     }
 
     /// With no snapshot to go by, it is the configured retention.
@@ -87,17 +88,20 @@ impl CheckState {
         rule::life(range, span, idle, timeline.stated_retention(policy))
     }
 
+    pub fn interval(&self, policy: &Policy) -> Duration {
+        policy.interval(self.life(policy))
+    }
+
     /// How much of the time between these snapshots' stamps never passed.
     fn jump_in(&self, range: SnapshotRange) -> Duration {
         let (id, jump) = self.clock_jump;
-        let is_inside = range.earliest.id < id && id <= range.latest.id;
-        if is_inside { jump } else { Duration::ZERO }
+        jump * u32::from(range.earliest.id < id && id <= range.latest.id)
     }
 
     /// The time between checks, and whether that is shorter than the interval asks for.
     pub fn period(&self, policy: &Policy) -> (Duration, bool) {
-        let interval = policy.interval(self.life(policy));
-        let usual = match (&self.timeline, &self.last_check) {
+        let interval = self.interval(policy);
+        let usual = match (&self.timeline, &self.last) {
             (None, LastCheck::Nothing | LastCheck::OtherKind) => interval.min(LONGEST_CYCLE),
             _ => rule::check_period(interval, self.idle()),
         };
@@ -110,29 +114,21 @@ impl CheckState {
 
     /// The probes of a check that begins `now`. Each has its turn within one interval, and the hint,
     /// which shows the most, at every other check, or at each while commits come fast.
-    pub fn depth(
-        &self,
-        policy: &Policy,
-        is_for_dag: bool,
-        spares_earliest: bool,
-        now: Moment,
-    ) -> Depth {
-        if self.last_check != LastCheck::Table || self.is_half_written {
+    pub fn depth(&self, policy: &Policy, for_dag: bool, spares_old: bool, now: Moment) -> Depth {
+        if !self.found_table() || self.is_half_written {
             return Depth::Thorough;
         }
         let (period, is_frequent) = self.period(policy);
-        let cycle = (policy.interval(self.life(policy)).min(LONGEST_CYCLE)).min(period * 4);
-        let due_at = |probe: &Probe| {
-            let allowed_age = match probe {
-                _ if is_for_dag => Duration::ZERO,
-                Probe::Hint if is_frequent || self.commit_seen_at == self.seen_at => Duration::ZERO,
-                Probe::Hint => cycle.min(period * 2),
-                Probe::Earliest if spares_earliest && self.idle() >= HOUR => HOUR,
-                Probe::Earliest if spares_earliest => LONGEST_CYCLE,
-                _ => cycle,
-            };
-            self.probed_at(*probe) + allowed_age
+        let cycle = self.interval(policy).min(LONGEST_CYCLE).min(period * 4);
+        let allowed_age = |probe: Probe| match probe {
+            _ if for_dag => Duration::ZERO,
+            Probe::Hint if is_frequent || self.commit_seen_at == self.seen_at => Duration::ZERO,
+            Probe::Hint => cycle.min(period * 2),
+            Probe::Earliest if spares_old && self.idle() >= HOUR => HOUR,
+            Probe::Earliest if spares_old => LONGEST_CYCLE,
+            _ => cycle,
         };
+        let due_at = |probe: &Probe| self.probed_at[*probe as usize] + allowed_age(*probe);
         let soonest = Probe::ALL.into_iter().min_by_key(due_at);
         let next_check = now + period - policy.step() / 2;
         Depth::of(|probe| due_at(&probe) < next_check || Some(probe) == soonest)
@@ -142,7 +138,7 @@ impl CheckState {
     pub fn absorb(
         &mut self,
         check: Check,
-        result: Result<CheckResult, StorageError>,
+        found: Found,
         policy: &Policy,
         clock: ClockReading,
     ) -> Option<Reason> {
@@ -150,39 +146,29 @@ impl CheckState {
         if check.depth == Depth::Thorough {
             self.thoroughly_checked_at = check.began;
         }
-        let was_table = self.timeline.is_some() && self.last_check != LastCheck::OtherKind;
-        self.last_check = match result {
-            Ok(CheckResult::Table(seen)) => return self.see(check, seen, policy, clock),
+        let was_table = self.timeline.is_some() && self.last != LastCheck::OtherKind;
+        self.last = match &found {
+            Ok(CheckResult::Table(_)) => LastCheck::Table,
             Ok(CheckResult::Nothing) => LastCheck::Nothing,
             Ok(CheckResult::OtherKind) => LastCheck::OtherKind,
-            Err(error) => LastCheck::Failed(error),
+            Err(error) => LastCheck::Failed(error.clone()),
         };
-        (was_table && self.last_check == LastCheck::OtherKind).then_some(Reason::Rewritten)
-    }
-
-    fn see(
-        &mut self,
-        check: Check,
-        seen: Observation,
-        policy: &Policy,
-        clock: ClockReading,
-    ) -> Option<Reason> {
-        let (before, after) = (self.range(), seen.state.snapshots);
+        let Ok(CheckResult::Table(seen)) = found else {
+            return (was_table && self.last == LastCheck::OtherKind).then_some(Reason::Rewritten);
+        };
+        let (before, after, now) = (self.range(), seen.state.snapshots, clock.moment);
         let (old, new) = (before.map(|it| it.latest), after.map(|it| it.latest));
-        let change = match self.timeline.as_ref().map(Timeline::state) {
+        let is_rewritten = seen.rewritten || new.map(|it| it.id) < old.map(|it| it.id);
+        let change = match self.timeline.as_ref().map(|it| &it.state) {
             None => Some(Reason::NewTable),
-            Some(_) if seen.rewritten || new.map(|it| it.id) < old.map(|it| it.id) => {
-                Some(Reason::Rewritten)
-            }
+            Some(_) if is_rewritten => Some(Reason::Rewritten),
             Some(known) if known.schema != seen.state.schema => Some(Reason::Schema),
             Some(_) if old != new => Some(Reason::Staleness),
             Some(_) if before != after => Some(Reason::Expiry),
             // A late hint can hide a commit that was rolled back.
-            Some(known) => (seen.state.hint)
-                .filter(|hint| Some(*hint) != known.hint)
-                .map(|_| Reason::Staleness),
+            Some(known) if seen.state.hint.or(known.hint) != known.hint => Some(Reason::Staleness),
+            Some(_) => None,
         };
-        let now = clock.moment;
         self.committed_at = match (change, old, new) {
             (Some(Reason::NewTable), _, Some(new)) => clock.moment_of(new.time_millis).min(now),
             (Some(Reason::NewTable | Reason::Rewritten), ..) | (_, None, Some(_)) => now,
@@ -194,7 +180,7 @@ impl CheckState {
                     let earlier = before.map_or(Duration::ZERO, |it| self.jump_in(it));
                     self.clock_jump = (new.id, earlier.saturating_add(stamped.since(now)));
                 }
-                stamped.max(self.probed_at(Probe::Hint)).min(now)
+                stamped.max(self.probed_at[Probe::Hint as usize]).min(now)
             }
             _ => self.committed_at,
         };
@@ -204,9 +190,7 @@ impl CheckState {
                 self.probed_at[probe as usize] = check.began;
             }
         }
-        self.last_check = LastCheck::Table;
-        self.seen_at = now;
-        self.is_half_written = seen.clues.is_half_written;
+        (self.seen_at, self.is_half_written) = (now, seen.clues.is_half_written);
         match &mut self.timeline {
             Some(timeline) => timeline.absorb(seen, policy),
             None => self.timeline = Some(Timeline::new(&seen, policy)),
@@ -220,23 +204,17 @@ impl CheckState {
 pub fn costs_per_second(seen: &Observation, policy: &Policy, clock: ClockReading) -> (f64, f64) {
     /// A check that finds commits reads each, the last known snapshot, and the other end.
     const REQUESTS_PER_CHANGE: f64 = 3.0;
-    let (mut check_state, began, depth) = (CheckState::default(), clock.moment, Depth::Thorough);
-    check_state.see(Check { began, depth }, seen.clone(), policy, clock);
+    let (mut state, began, depth) = (CheckState::default(), clock.moment, Depth::Thorough);
+    let found = Ok(CheckResult::Table(seen.clone()));
+    state.absorb(Check { began, depth }, found, policy, clock);
     let rate = |every: Duration| 1.0 / every.as_secs_f64().max(0.001);
-    let commits = check_state.range().map_or(0.0, |range| {
-        let gaps = range.latest.id.saturating_sub(range.earliest.id).max(1) as f64;
-        (gaps * rate(elapsed(range.earliest, range.latest))).min(rate(check_state.idle()))
-    });
-    let interval = policy.interval(check_state.life(policy));
-    let checks = rate(check_state.period(policy).0);
-    let cycles = rate(interval.min(LONGEST_CYCLE))
-        .max(checks / 4.0)
-        .min(checks);
+    let usual = |it: SnapshotRange| rate(elapsed(it.earliest, it.latest)) * rule::gaps(it) as f64;
+    let commits = state.range().map_or(0.0, usual).min(rate(state.idle()));
+    let (interval, checks) = (state.interval(policy), rate(state.period(policy).0));
+    let cycles = rate(interval.min(LONGEST_CYCLE)).clamp(checks / 4.0, checks);
     let requests = checks + cycles + commits.min(checks) * REQUESTS_PER_CHANGE + commits;
-    let hourly = policy
-        .max_staleness
-        .filter(|it| *it <= HOUR)
-        .map_or(0.0, |_| rate(HOUR));
+    let is_hourly = policy.max_staleness.is_some_and(|it| it <= HOUR);
+    let hourly = if is_hourly { rate(HOUR) } else { 0.0 };
     // Each commit of a slow table is refreshed, and then settled.
     (requests, (commits * 2.0).max(hourly).min(rate(interval)))
 }

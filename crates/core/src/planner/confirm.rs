@@ -1,18 +1,16 @@
 //! Proving with `SYNC` that the followers have replayed what the Master acknowledged.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::mem::take;
 
 use itertools::Itertools;
 
-use super::catalog::{Catalog, Catalogs};
-use super::context::Context;
+use super::context::{Context, Key};
 use super::dispatch::Dispatch;
 use super::loads::Loads;
-use super::protocol::{Action, NoticeKind, OpId};
-use super::refresh_state::RefreshState;
+use super::protocol::{Action, Notice};
+use super::rule::sync_spacing;
 use super::statement::Statement;
-use super::target::{Key, Target};
 use crate::model::{DorisError, Moment, Reason, Replay, SyncReport};
 
 /// With whether a statement for one table refreshed it, which an FE can skip.
@@ -22,98 +20,76 @@ type Refreshes = BTreeMap<Key, bool>;
 pub struct Confirm {
     unconfirmed: Refreshes,
     unconfirmed_since: Moment,
-    /// The outstanding `SYNC`, and what it is to confirm.
-    syncing: Option<(OpId, Refreshes)>,
+    /// What the outstanding `SYNC` is to confirm.
+    syncing: Option<Refreshes>,
     last_began: Moment,
-    retry_at: Moment,
+    pub retry_at: Moment,
     /// Why the last `SYNC` confirmed nothing.
     pub trouble: Option<String>,
 }
 
-/// Each `SYNC` is a statement on every follower, so the refreshes of this much time share one.
-pub fn sync_spacing(step: Duration, min_refresh_interval: Duration) -> Duration {
-    (step * 4).min(min_refresh_interval)
-}
-
 impl Confirm {
-    pub fn retry_now(&mut self) {
-        self.retry_at = Moment::LONG_AGO;
-    }
-
     pub fn acknowledged(&mut self, sent: &Statement) {
         if self.unconfirmed.is_empty() {
             self.unconfirmed_since = sent.sent_at;
         }
-        for target in sent
-            .tables
-            .iter()
-            .copied()
-            .map(Target::Table)
-            .chain([sent.target])
-        {
-            self.unconfirmed
-                .insert((sent.catalog, target), sent.target != Target::Catalog);
-        }
+        let entry = |target| ((sent.catalog, target), sent.name.is_some());
+        self.unconfirmed.extend(sent.targets().map(entry));
     }
 
     pub fn wake(&self, dispatch: &Dispatch, for_barrier: bool) -> Moment {
         let rate = &dispatch.rate;
         let spaced_at = self.last_began + sync_spacing(rate.step, rate.retry_interval);
-        let at = if self.syncing.is_some() || self.unconfirmed.is_empty() && !for_barrier {
-            Moment::NEVER
-        } else if for_barrier {
-            Moment::LONG_AGO
-        } else if dispatch.is_busy() {
+        self.retry_at.max(match self.syncing {
+            None if for_barrier => Moment::LONG_AGO,
+            _ if self.syncing.is_some() || self.unconfirmed.is_empty() => Moment::NEVER,
+            _ if dispatch.in_flight.is_empty() => spaced_at,
             // Another refresh is about to end, which is worth a moment's wait.
-            spaced_at.max(self.unconfirmed_since) + rate.step
-        } else {
-            spaced_at
-        };
-        at.max(self.retry_at)
+            _ => spaced_at.max(self.unconfirmed_since) + rate.step,
+        })
     }
 
-    pub fn start(&mut self, catalogs: &mut Catalogs, cx: &mut Context) {
-        let refreshes = std::mem::take(&mut self.unconfirmed);
-        for_each(&refreshes, catalogs, |catalog, target| {
-            catalog.edit(target, RefreshState::begin_sync)
-        });
+    pub fn start(&mut self, cx: &mut Context) {
+        for &(id, target) in self.syncing.insert(take(&mut self.unconfirmed)).keys() {
+            if let Some(catalog) = cx.catalogs.get_mut(id) {
+                catalog.edit(target, |it| it.syncing = it.sent);
+            }
+        }
         self.last_began = cx.now;
-        self.syncing = Some((cx.begin(|op| Action::Sync { op }), refreshes));
+        cx.outbox.begin(Action::Sync);
     }
 
     /// If every live FE has replayed what came before this `SYNC`, returns when it began.
     pub fn ended(
         &mut self,
-        op: OpId,
         result: &Result<SyncReport, DorisError>,
-        catalogs: &mut Catalogs,
         dispatch: &mut Dispatch,
         loads: &mut Loads,
         cx: &mut Context,
     ) -> Option<Moment> {
-        let (_, mut refreshes) = self.syncing.take_if(|(sent, _)| *sent == op)?;
+        let mut refreshes = self.syncing.take()?;
+        refreshes.retain(|(id, _), _| cx.catalogs.contains_key(*id));
         dispatch.note_health(result.as_ref().err(), cx);
         let (pause, trouble) = match result {
             Err(error) => (dispatch.rate.retry_interval, Some(error.to_string())),
+            // A deposed Master's OK proves nothing.
             Ok(report) if report.master_changed => {
-                // A deposed Master's OK proves nothing.
+                dispatch.forget_failures(cx);
                 refreshes.append(&mut self.unconfirmed);
-                dispatch.forget_failures(catalogs);
-                let unproved = std::mem::take(&mut refreshes);
-                withdraw(unproved, Reason::MasterChanged, catalogs, cx.now);
+                withdraw(take(&mut refreshes), Reason::MasterChanged, cx);
                 (dispatch.rate.step, Some("the Master changed".to_owned()))
             }
             Ok(report) => {
-                for catalog in catalogs.values_mut() {
+                for catalog in cx.catalogs.values_mut() {
                     catalog.set_unreachable_frontend(report.has_unreachable_frontends);
                 }
                 let skipped = refreshes.extract_if(.., |(id, _), is_for_table| {
-                    *is_for_table && catalogs.get(*id).is_some_and(Catalog::must_refresh_whole)
+                    *is_for_table && cx.catalogs[*id].must_refresh_whole()
                 });
-                withdraw(skipped.collect(), Reason::Overload, catalogs, cx.now);
+                withdraw(skipped.collect(), Reason::Overload, cx);
                 // A slow FE must not keep the others cold.
                 if self.trouble.is_none() || behind(report).is_none() {
-                    refreshes.keys().for_each(|key| loads.warm(*key, catalogs));
+                    refreshes.keys().for_each(|key| _ = loads.warm(*key, cx));
                 }
                 (dispatch.rate.step, behind(report))
             }
@@ -121,52 +97,37 @@ impl Confirm {
         self.trouble = trouble;
         if self.trouble.is_some() {
             refreshes.append(&mut self.unconfirmed);
-            self.unconfirmed = refreshes;
-            self.retry_at = cx.now + pause;
+            (self.unconfirmed, self.retry_at) = (refreshes, cx.now + pause);
             return None;
         }
-        for_each(&refreshes, catalogs, |catalog, target| {
-            catalog.edit(target, RefreshState::confirm);
-            if let Target::Table(id) = target
-                && let Some(table) = catalog.tables.get_mut(id)
-                && let Some(expired) = table.end_expiry(cx.now)
+        for (id, target) in refreshes.into_keys() {
+            let catalog = &mut cx.catalogs[id];
+            catalog.edit(target, |it| it.confirmed = it.syncing);
+            if let Some(table) = target.and_then(|id| catalog.tables.get_mut(id))
+                && let Some(notice) = table.end_expiry(cx.now).map(Notice::FloorReplaced)
             {
-                let kind = NoticeKind::FloorReplaced(expired);
-                cx.tell(Some(&catalog.settings.name), Some(table.shown_name()), kind);
+                catalog.outbox.tell(Some(table.shown_name()), notice);
             }
-        });
+        }
         Some(self.last_began)
     }
 }
 
-fn for_each(
-    refreshes: &Refreshes,
-    catalogs: &mut Catalogs,
-    mut visit: impl FnMut(&mut Catalog, Target),
-) {
-    for &(id, target) in refreshes.keys() {
-        if let Some(catalog) = catalogs.get_mut(id) {
-            visit(catalog, target);
+fn withdraw(refreshes: Refreshes, reason: Reason, cx: &mut Context) {
+    for (id, target) in refreshes.into_keys() {
+        if let Some(catalog) = cx.catalogs.get_mut(id) {
+            // What it was sent for has settled already.
+            let seen_at = cx.now - catalog.settings.policy.settle_time;
+            catalog.edit(target, |it| it.withdraw_unconfirmed(reason, seen_at));
         }
     }
 }
 
-fn withdraw(refreshes: Refreshes, reason: Reason, catalogs: &mut Catalogs, now: Moment) {
-    for_each(&refreshes, catalogs, |catalog, target| {
-        // What it was sent for has settled already.
-        let seen_at = now - catalog.settings.policy.settle_time;
-        catalog.edit(target, |it| it.withdraw_unconfirmed(reason, seen_at));
-    });
-}
-
 /// Names the live FEs that have not replayed.
 fn behind(report: &SyncReport) -> Option<String> {
-    let mut behind = report
-        .frontends
-        .iter()
-        .filter_map(|(address, replay)| match replay {
-            Replay::Unconfirmed(why) => Some(format!("FE {address} has not replayed: {why}")),
-            Replay::Confirmed(_) | Replay::Dead => None,
-        });
+    let mut behind = report.frontends.iter().filter_map(|(fe, it)| match it {
+        Replay::Unconfirmed(why) => Some(format!("FE {fe} has not replayed: {why}")),
+        Replay::Confirmed(_) | Replay::Dead => None,
+    });
     Some(behind.join("; ")).filter(|it| !it.is_empty())
 }

@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::table::Table;
-use super::tables::Tables;
-use crate::model::{CatalogSettings, Dag, Moment, Policy};
+use crate::model::{CatalogSettings, Moment, Policy};
 
 /// Cron has no finer grain, so two times closer than this are one firing seen on drifting clocks.
 const SAME_FIRING: Duration = Duration::from_millis(500);
@@ -14,25 +13,30 @@ const SAME_FIRING: Duration = Duration::from_millis(500);
 /// A DAG is known by its index in the catalog's settings.
 #[derive(Default)]
 pub struct Dags {
-    configured: Vec<Dag>,
     policy: Policy,
     /// The time that the budget takes to earn one statement.
     spacing: Duration,
     pub next: Vec<Moment>,
     last: Vec<Moment>,
+    /// How many tables each reads.
+    sizes: Vec<u32>,
     /// The DAGs that have fired or been rescheduled, each with its last firing.
     rescheduled: BTreeMap<usize, Moment>,
 }
 
 impl Dags {
-    pub fn configure(&mut self, settings: &CatalogSettings, spacing: Duration) {
-        self.policy = settings.policy;
-        self.spacing = spacing;
-        if self.configured != settings.dags {
-            self.configured = settings.dags.clone();
-            self.next = vec![Moment::NEVER; settings.dags.len()];
-            self.last = vec![Moment::LONG_AGO; settings.dags.len()];
+    pub fn configure(&mut self, old: &CatalogSettings, new: &CatalogSettings, spacing: Duration) {
+        (self.policy, self.spacing) = (new.policy, spacing);
+        if old.dags != new.dags {
+            self.next = vec![Moment::NEVER; new.dags.len()];
+            self.last = vec![Moment::LONG_AGO; new.dags.len()];
         }
+    }
+
+    /// `readers` has a DAG once for each table that it reads.
+    pub fn count_tables<'a>(&mut self, readers: impl Iterator<Item = &'a usize>) {
+        self.sizes = vec![0; self.next.len()];
+        readers.for_each(|dag| self.sizes[*dag] += 1);
     }
 
     pub fn soonest(&self) -> Moment {
@@ -62,30 +66,23 @@ impl Dags {
     }
 
     /// When to send these many refreshes, so that the FEs have replayed them by the firing.
-    fn ahead_of(&self, firing: Moment, refreshes: usize) -> Option<Range<Moment>> {
+    pub fn ahead_of(&self, firing: Moment, refreshes: u32) -> Option<Range<Moment>> {
         let (firing, step) = (firing.finite()?, self.policy.step());
+        let all = self.spacing.saturating_mul(refreshes);
         // A second's worth of statements may go at once.
-        let rest = self
-            .spacing
-            .saturating_mul(refreshes as u32)
-            .saturating_sub(Duration::from_secs(1));
+        let rest = all.saturating_sub(Duration::from_secs(1));
         Some(firing - step * 2 - rest.min(self.policy.min_refresh_interval)..firing - step * 5 / 4)
     }
 
-    pub fn before_any_firing(&self) -> Option<Range<Moment>> {
-        self.ahead_of(self.soonest(), 1)
-    }
-
     /// When to refresh the table for the next DAG that reads it.
-    pub fn before_firing(&self, table: &Table, tables: &Tables) -> Option<Range<Moment>> {
+    pub fn before_firing(&self, table: &Table) -> Option<Range<Moment>> {
         let dag = *table.dags.iter().min_by_key(|dag| self.next[**dag])?;
-        self.ahead_of(self.next[dag], tables.count_read_by(dag))
+        self.ahead_of(self.next[dag], self.sizes[dag])
     }
 
     /// The last moment at which a check can still find a change in time for that.
-    pub fn check_by(&self, table: &Table, tables: &Tables) -> Moment {
-        let lead = table.policy.settle_time + table.policy.step() / 2;
-        self.before_firing(table, tables)
-            .map_or(Moment::NEVER, |it| it.start - lead)
+    pub fn check_by(&self, table: &Table) -> Moment {
+        let refresh_at = self.before_firing(table).map(|it| it.start);
+        refresh_at.unwrap_or(Moment::NEVER) - table.policy.settle_time - table.policy.step() / 2
     }
 }

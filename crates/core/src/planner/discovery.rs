@@ -1,19 +1,15 @@
 //! When a catalog's tables are listed, in its warehouse and in Doris, and how far a start has come.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
-use smart_default::SmartDefault;
-
-use super::context::Context;
+use super::context::Outbox;
 use super::inventory::Inventory;
 use super::protocol::{Action, Beginning, OpId};
 use super::rule::{self, HOUR};
 use super::tables::Tables;
 use crate::model::{
-    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, Policy, Reason,
-    StorageError,
+    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, Reason, StorageError,
 };
 
 /// Some Doris releases open every table to list it, so slow listings come less often.
@@ -21,13 +17,16 @@ const PAUSE_PER_LISTING_TIME: u32 = 5;
 /// Doris lists every table once an hour, or after this many discoveries if it failed.
 const DISCOVERIES_PER_DORIS_LISTING: u32 = 5;
 
+pub type DorisAnswer = Result<DorisListing, DorisError>;
+pub type WarehouseAnswer = Result<Listing, StorageError>;
+
 /// Something that is asked again and again, one at a time.
-#[derive(SmartDefault)]
+#[derive(smart_default::SmartDefault)]
 struct Repeated {
     #[default(Moment::NEVER)]
     next: Moment,
     asked_at: Moment,
-    outstanding: Option<OpId>,
+    is_outstanding: bool,
 }
 
 impl Repeated {
@@ -36,14 +35,16 @@ impl Repeated {
     }
 
     fn wake(&self) -> Moment {
-        self.outstanding.map_or(self.next, |_| Moment::NEVER)
+        match self.is_outstanding {
+            true => Moment::NEVER,
+            false => self.next,
+        }
     }
 
-    fn start(&mut self, cx: &mut Context, action: impl FnOnce(OpId) -> Action) {
-        if self.wake() <= cx.now {
-            self.next = Moment::NEVER;
-            self.asked_at = cx.now;
-            self.outstanding = Some(cx.begin(action));
+    fn start(&mut self, now: Moment, outbox: &mut Outbox, action: impl FnOnce(OpId) -> Action) {
+        if self.wake() <= now {
+            (self.next, self.asked_at, self.is_outstanding) = (Moment::NEVER, now, true);
+            outbox.begin(action);
         }
     }
 }
@@ -53,17 +54,15 @@ pub struct Discovery {
     pub inventory: Inventory,
     /// What Doris's last listing left out, and why.
     pub unlisted: Option<String>,
-    policy: Policy,
-    interval: Duration,
-    has_warehouse: bool,
+    settings: CatalogSettings,
     warehouse: Repeated,
     doris: Repeated,
     /// From then on, Doris's next listing skips no database.
     full_listing_at: Moment,
     doris_took: Duration,
-    /// Asks when the catalog was last refreshed, so that a crash loop is no storm.
-    inspection: Repeated,
+    /// When the catalog was last refreshed before the start, once that is known.
     refreshed_before: Option<Moment>,
+    inspection: Repeated,
     pub started_at: Moment,
     /// When every table had had its first check. `NEVER` until then.
     pub first_look_ended: Moment,
@@ -73,87 +72,57 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub fn new(settings: &CatalogSettings, beginning: Beginning, now: Moment) -> Self {
-        let mut discovery = Self {
-            started_at: now,
-            first_look_ended: settings.warehouse.as_ref().map_or(now, |_| Moment::NEVER),
-            ..Self::default()
-        };
+    pub fn begin(&mut self, settings: &CatalogSettings, beginning: Beginning, now: Moment) {
+        self.started_at = now;
+        self.first_look_ended = settings.warehouse.as_ref().map_or(now, |_| Moment::NEVER);
         match beginning {
-            Beginning::Start => discovery.inspection.ask_by(now),
-            Beginning::Takeover => discovery.refreshed_before = Some(Moment::LONG_AGO),
+            Beginning::Start => self.inspection.ask_by(now),
+            Beginning::Takeover => self.refreshed_before = Some(Moment::LONG_AGO),
         }
-        discovery
     }
 
     pub fn configure(&mut self, settings: &CatalogSettings, now: Moment) {
-        self.policy = settings.policy;
-        self.interval = settings.discovery_interval;
-        let is_first = !std::mem::replace(&mut self.has_warehouse, settings.warehouse.is_some());
+        let is_first = !self.has_warehouse();
+        self.settings = settings.clone();
         self.list_warehouse_now(now);
-        if self.has_warehouse && (self.inventory.set_filter(&settings.filter) || is_first) {
+        if self.has_warehouse() && (self.inventory.set_filter(&settings.filter) || is_first) {
             self.doris.ask_by(now);
-            self.full_listing_at = now;
-            self.started_at = now;
+            (self.full_listing_at, self.started_at) = (now, now);
             self.completely_discovered_at = Moment::LONG_AGO;
         }
     }
 
-    fn requests(&self) -> impl Iterator<Item = &Repeated> {
-        [&self.warehouse, &self.doris, &self.inspection].into_iter()
+    fn has_warehouse(&self) -> bool {
+        self.settings.warehouse.is_some()
     }
 
     pub fn wake(&self) -> Moment {
-        self.requests()
-            .map(Repeated::wake)
-            .fold(Moment::NEVER, Moment::min)
+        let listing_at = self.warehouse.wake().min(self.doris.wake());
+        listing_at.min(self.inspection.wake())
     }
 
-    pub fn awaits(&self, op: OpId) -> bool {
-        self.requests().any(|it| it.outstanding == Some(op))
-    }
-
-    pub fn start(&mut self, name: &Arc<str>, tables: &Tables, cx: &mut Context) {
-        let catalog = || name.clone();
-        self.warehouse.start(cx, |op| Action::Discover {
-            op,
-            catalog: catalog(),
+    pub fn start(&mut self, tables: &Tables, now: Moment, outbox: &mut Outbox) {
+        let name = || self.settings.name.clone();
+        let discover = |op| Action::Discover(op, name());
+        self.warehouse.start(now, outbox, discover);
+        let (asked_at, may_skip) = (self.doris.asked_at, now < self.full_listing_at);
+        self.doris.start(now, outbox, |op| {
+            // Doris need not be asked of a database that storage shows, with no table in doubt.
+            let shown = self.inventory.shown.iter().filter(|_| may_skip);
+            let mut skipped = BTreeSet::from_iter(shown.map(|it| it.to_lowercase()));
+            for table in tables.all().filter(|it| it.is_in_doubt(asked_at)) {
+                skipped.remove(&table.name.database.to_lowercase());
+            }
+            Action::ListDoris(op, name(), skipped)
         });
-        if self.doris.wake() <= cx.now {
-            let (catalog, skipped) = (catalog(), self.beyond_doubt(tables, cx.now));
-            self.doris.start(cx, |op| Action::ListDoris {
-                op,
-                catalog,
-                skipped,
-            });
-        }
-        self.inspection.start(cx, |op| Action::Inspect {
-            op,
-            catalog: catalog(),
-        });
+        let inspect = |op| Action::Inspect(op, name());
+        self.inspection.start(now, outbox, inspect);
     }
 
-    /// Has the warehouse listed now, if there is one.
     pub fn list_warehouse_now(&mut self, now: Moment) {
-        if self.has_warehouse {
+        if self.has_warehouse() {
             self.warehouse.ask_by(now);
         }
-    }
-
-    /// The databases of which Doris need not be asked: storage shows them, with no table in doubt.
-    fn beyond_doubt(&self, tables: &Tables, now: Moment) -> BTreeSet<String> {
-        let shown = self
-            .inventory
-            .shown()
-            .filter(|_| now < self.full_listing_at);
-        let mut databases = BTreeSet::from_iter(shown.map(|it| it.to_lowercase()));
-        for table in tables
-            .all()
-            .filter(|it| it.is_in_doubt(self.doris.asked_at))
-        {
-            databases.remove(&table.name.database.to_lowercase());
-        }
-        databases
     }
 
     /// Has Doris asked about the databases that are in doubt.
@@ -164,18 +133,13 @@ impl Discovery {
 
     /// A new table is refreshed within `discovery_interval`, and within `max_staleness` too.
     fn period(&self) -> Duration {
-        self.policy
-            .less_margin(self.interval)
-            .min(self.policy.interval(Duration::MAX))
+        let policy = &self.settings.policy;
+        let for_discovery = policy.less_margin(self.settings.discovery_interval);
+        for_discovery.min(policy.interval(Duration::MAX))
     }
 
     /// Takes in up to `room` more tables, and returns the reason for their first refresh.
-    pub fn discovered(
-        &mut self,
-        result: Result<Listing, StorageError>,
-        room: usize,
-        now: Moment,
-    ) -> Reason {
+    pub fn discovered(&mut self, result: WarehouseAnswer, room: usize, now: Moment) -> Reason {
         let (began, period) = (self.warehouse.asked_at, self.period());
         // Otherwise Doris may have held a table that appears now for any length of time.
         let is_new = self.completely_discovered_at >= self.discovered_at.max(self.started_at);
@@ -183,54 +147,44 @@ impl Discovery {
             self.list_doris_soon(now);
         }
         self.inventory.adopt_warehouse(result, room);
-        self.warehouse.outstanding = None;
-        self.discovered_at = began;
+        (self.warehouse.is_outstanding, self.discovered_at) = (false, began);
         if self.inventory.is_complete_for(&[]) {
             self.completely_discovered_at = began;
         }
         // The next should end, and not only begin, within the period.
-        self.warehouse
-            .ask_by((began + period - now.since(began)).max(now + period / 4));
-        if !self.inventory.was_listed() {
-            self.warehouse
-                .ask_by(now + self.policy.min_refresh_interval);
+        let mut next = (began + period - now.since(began)).max(now + period / 4);
+        if !self.inventory.was_listed {
+            next = next.min(now + self.settings.policy.min_refresh_interval);
         }
-        if is_new {
-            Reason::NewTable
-        } else {
-            Reason::Start
+        self.warehouse.ask_by(next);
+        match is_new {
+            true => Reason::NewTable,
+            false => Reason::Start,
         }
     }
 
-    pub fn doris_listed(
-        &mut self,
-        result: Result<DorisListing, DorisError>,
-        room: usize,
-        now: Moment,
-    ) {
-        self.doris.outstanding = None;
-        self.doris_took = now.since(self.doris.asked_at);
+    pub fn doris_listed(&mut self, result: DorisAnswer, room: usize, now: Moment) {
+        (self.doris.is_outstanding, self.doris_took) = (false, now.since(self.doris.asked_at));
+        let pause = self.settings.policy.min_refresh_interval;
         let trouble = match result {
             Ok(listing) => {
                 let first = listing.unreadable.first();
                 let trouble = first.map(|(name, error)| format!("database {name}: {error}"));
-                if listing.visibility != *self.inventory.visibility() {
+                if listing.visibility != self.inventory.visibility {
                     self.list_warehouse_now(now);
                 }
                 self.inventory.adopt_doris(listing, room);
                 trouble
             }
             // Doris being down is told elsewhere, and asking again costs it nothing.
-            Err(error) if error.is_outage() => {
-                return self.doris.ask_by(now + self.policy.min_refresh_interval);
-            }
+            Err(error) if error.is_outage() => return self.doris.ask_by(now + pause),
             Err(error) => Some(format!("its tables: {error}")),
         };
         if self.full_listing_at <= self.doris.asked_at {
             (self.full_listing_at, self.unlisted) = (now + HOUR, None);
         }
         if trouble.is_some() {
-            let retry_at = now + self.interval * DISCOVERIES_PER_DORIS_LISTING;
+            let retry_at = now + self.settings.discovery_interval * DISCOVERIES_PER_DORIS_LISTING;
             (self.full_listing_at, self.unlisted) = (self.full_listing_at.min(retry_at), trouble);
         }
         self.doris.ask_by(self.full_listing_at);
@@ -238,7 +192,6 @@ impl Discovery {
 
     pub fn inspected(&mut self, facts: Option<CatalogFacts>, now: Moment) {
         let age = facts.and_then(|facts| facts.age);
-        self.inspection.outstanding = None;
         self.refreshed_before = Some(age.map_or(Moment::LONG_AGO, |age| now - age));
     }
 
@@ -252,33 +205,29 @@ impl Discovery {
 
     /// Whether the catalog may have tables that nobody has listed.
     pub fn is_blind(&self) -> bool {
-        !(self.inventory.is_complete_for(&[]) && self.inventory.was_listed_by_doris())
+        !(self.inventory.is_complete_for(&[]) && self.inventory.was_listed_by_doris)
     }
 
     /// When a first refresh stops waiting for the listings.
     pub fn first_round_at(&self) -> Moment {
-        self.started_at + rule::first_look_time(&self.policy) * self.has_warehouse.into()
+        self.started_at + rule::first_look_time(&self.settings.policy) * self.has_warehouse().into()
     }
 
     /// From when the catalog counts as changed, unless a complete listing comes first.
     pub fn overdue_at(&self, interval: Duration) -> Moment {
-        let listed_at = match self.inventory.was_listed_by_doris() {
-            true => self.completely_discovered_at,
-            false => Moment::LONG_AGO,
-        };
-        (listed_at + self.period().max(interval) + rule::grace(&self.policy))
-            .max(self.first_round_at())
+        let allowed = self.period().max(interval) + rule::grace(&self.settings.policy);
+        match self.inventory.was_listed_by_doris {
+            true => (self.completely_discovered_at + allowed).max(self.first_round_at()),
+            false => self.first_round_at(),
+        }
     }
 
     /// The first catalog refresh keeps its `distance` from the last before the start, and waits a
     /// moment for the first checks, so that it serves them all.
     pub fn first_refresh_at(&self, distance: Duration) -> Moment {
-        let waited_at = self.started_at + rule::first_look_time(&self.policy);
-        let looked_at = self.first_look_ended.min(waited_at);
-        let settled_at = looked_at + self.policy.settle_time * self.has_warehouse.into();
-        settled_at.max(
-            self.refreshed_before
-                .map_or(waited_at, |last| last + distance),
-        )
+        let waited_at = self.started_at + rule::first_look_time(&self.settings.policy);
+        let settle_time = self.settings.policy.settle_time * self.has_warehouse().into();
+        let spaced_at = self.refreshed_before.map_or(waited_at, |it| it + distance);
+        spaced_at.max(self.first_look_ended.min(waited_at) + settle_time)
     }
 }

@@ -5,24 +5,22 @@
 
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use super::catalog::{Catalog, Catalogs};
-use super::context::Context;
-use super::protocol::{NoticeKind, OpId, PlannerSettings};
+use super::context::{CatalogId, Context, Key};
+use super::protocol::{Notice, OpId};
+use super::refresh_state::Backoff;
 use super::shortage::RecentShortage;
 use super::statement::Statement;
 use super::statement_rate::StatementRate;
-use super::target::{CatalogId, Key};
-use crate::model::{DorisError, DorisErrorKind, Histogram, Moment, Outcome, Reason};
+use crate::model::{DorisError, DorisErrorKind, Histogram, Moment, Reason};
 
 /// A review walks every refresh that is due, so it is not repeated for each statement.
 const REVIEW_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Dispatch {
-    dry_run: bool,
+    pub dry_run: bool,
     pub rate: StatementRate,
-    in_flight: Vec<Statement>,
+    pub in_flight: Vec<Statement>,
     last_catalog: Option<CatalogId>,
     barrier_had_last_turn: bool,
     barrier_turns: usize,
@@ -35,24 +33,15 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn configure(&mut self, settings: &PlannerSettings) {
-        self.dry_run = settings.dry_run;
-        self.rate.configure(settings);
-    }
-
-    pub fn is_busy(&self) -> bool {
-        !self.in_flight.is_empty()
-    }
-
     /// `wanted` has the statements that barriers wait for, each with the time from which it may go.
-    pub fn wake(&self, catalogs: &Catalogs, wanted: &[(Key, Moment)]) -> Moment {
-        let routine = catalogs.iter().map(|(id, catalog)| {
+    pub fn wake(&self, wanted: &[(Key, Moment)], cx: &Context) -> Moment {
+        let routine = cx.catalogs.iter().map(|(id, catalog)| {
             let next = catalog.next_statement().map_or(Moment::NEVER, |it| it.0);
             (id, next.min(catalog.queue.next_due()))
         });
         let all = routine.chain(wanted.iter().map(|((id, _), at)| (*id, *at)));
-        all.map(|(id, at)| at.max(self.opens_at(id)))
-            .fold(self.shortage.ends(), Moment::min)
+        let times = all.map(|(id, at)| at.max(self.opens_at(id)));
+        times.fold(self.shortage.ends, Moment::min)
     }
 
     /// When the catalog may send its next statement.
@@ -61,23 +50,21 @@ impl Dispatch {
             true => Moment::NEVER,
             false => sent.sent_at + self.rate.overdue_after(),
         });
-        others.fold(
-            self.outage.retry_at().max(self.rate.budget.available_at()),
-            Moment::max,
-        )
+        let allowed_at = self.outage.retry_at.max(self.rate.budget.available_at());
+        others.fold(allowed_at, Moment::max)
     }
 
     /// Sends the next statement, if one may go.
-    pub fn advance(&mut self, catalogs: &mut Catalogs, wanted: &[(Key, Moment)], cx: &mut Context) {
-        self.shortage.expire(cx);
-        if self.wake(catalogs, wanted) > cx.now {
+    pub fn advance(&mut self, wanted: &[(Key, Moment)], cx: &mut Context) {
+        self.shortage.expire(cx.now, &mut cx.outbox);
+        if self.wake(wanted, cx) > cx.now {
             return;
         }
-        self.review(catalogs, wanted.len(), cx);
+        self.review(wanted.len(), cx);
         let may_go = |id: CatalogId, at: Moment| at.max(self.opens_at(id)) <= cx.now;
         let wanted = Vec::from_iter(wanted.iter().filter(|((id, _), at)| may_go(*id, *at)));
         let for_barrier = wanted.get(self.barrier_turns % wanted.len().max(1));
-        let routine = (catalogs.iter())
+        let routine = (cx.catalogs.iter())
             .filter_map(|(id, it)| Some((id, it.next_statement().filter(|it| may_go(id, it.0))?)))
             .min_by_key(|(id, _)| (Some(*id) <= self.last_catalog, *id));
         let (key, reason) = match (for_barrier, routine) {
@@ -87,20 +74,19 @@ impl Dispatch {
             }
             (_, Some((id, (_, target, reason)))) => {
                 self.last_catalog = Some(id);
-                catalogs[id].queue.end_turn(cx.now);
+                cx.catalogs[id].queue.end_turn(cx.now);
                 ((id, target), reason)
             }
             _ => return,
         };
         self.barrier_had_last_turn = reason == Reason::Barrier;
         self.rate.budget.spend(cx.now, 1);
-        self.in_flight
-            .push(Statement::send(key, reason, &mut catalogs[key.0], cx));
+        self.in_flight.push(Statement::send(key, reason, cx));
     }
 
     /// Has each catalog see whether its tables can be refreshed in time, one by one.
-    fn review(&mut self, catalogs: &mut Catalogs, barriers: usize, cx: &mut Context) {
-        let now = cx.now;
+    fn review(&mut self, barriers: usize, cx: &mut Context) {
+        let (now, catalogs) = (cx.now, &mut cx.catalogs);
         let others = catalogs.len().saturating_sub(1) as u32;
         let wait = self.rate.statement_cost().saturating_mul(others);
         catalogs.values_mut().for_each(|it| it.longest_wait = wait);
@@ -110,18 +96,20 @@ impl Dispatch {
         }
         self.reviewed_at = now;
         queues.push(barriers);
-        queues.retain(|count| *count > 0);
         for catalog in catalogs.values_mut().filter(|it| !it.must_refresh_whole()) {
             // Every queue has as many turns meanwhile, while it lasts, and may have the first.
             let ahead = |own: usize| queues.iter().map(|it| (own + 1).min(*it)).sum::<usize>() - 1;
-            let late = catalog.review(|own| self.rate.sent_at(now, ahead(own)));
             let is_saved = catalog.may_refresh_whole();
             // A start, an outage or silent storage is no sign of a budget that is too small.
-            if late.is_some_and(|it| {
-                !matches!(it.reason, Reason::Start | Reason::NewTable | Reason::Blind)
-                    && (it.deadline > now || !is_saved)
-            }) {
-                self.shortage.note(self.rate.shortage(is_saved), cx);
+            if let Some(late) = catalog.review(|own| self.rate.sent_at(now, ahead(own)))
+                && !matches!(
+                    late.reason,
+                    Reason::Start | Reason::NewTable | Reason::Blind
+                )
+                && (late.deadline > now || !is_saved)
+            {
+                let why = self.rate.shortage(is_saved);
+                self.shortage.note(why, now, &mut cx.outbox);
             }
         }
     }
@@ -131,12 +119,10 @@ impl Dispatch {
         &mut self,
         op: OpId,
         error: Option<&DorisError>,
-        catalogs: &mut Catalogs,
         cx: &mut Context,
     ) -> Option<Statement> {
         let sent = self.in_flight.extract_if(.., |it| it.op == op).next()?;
-        let took = cx.now.since(sent.sent_at);
-        self.durations.record(took);
+        self.durations.record(cx.now.since(sent.sent_at));
         match error {
             Some(error) if error.is_outage() => {
                 self.outage.fail(error, cx.now, self.rate.retry_interval);
@@ -144,33 +130,30 @@ impl Dispatch {
             }
             Some(error) if error.kind == DorisErrorKind::TimedOut => {}
             _ => {
-                self.outage.clear();
-                self.rate.measure(took);
+                self.outage = Backoff::default();
+                self.rate.measure(cx.now.since(sent.sent_at));
                 self.note_health(None, cx);
             }
         }
-        let outcome = match error {
-            Some(_) => Outcome::Error,
-            None if self.dry_run => Outcome::DryRun,
-            None => Outcome::Ok,
-        };
-        sent.end(outcome, error, catalogs.get_mut(sent.catalog)?, cx);
+        let catalog = cx.catalogs.get_mut(sent.catalog)?;
+        sent.end(error, self.dry_run, catalog, cx.now);
         Some(sent)
     }
 
-    pub fn forget_failures(&mut self, catalogs: &mut Catalogs) {
-        self.outage.clear();
-        catalogs.values_mut().for_each(Catalog::forget_failures);
+    /// What the old Master refused or left unanswered says nothing of the new one.
+    pub fn forget_failures(&mut self, cx: &mut Context) {
+        self.outage = Backoff::default();
+        for catalog in cx.catalogs.values_mut() {
+            (catalog.refusal, catalog.whole.refreshes.backoff) = Default::default();
+        }
     }
 
     /// Tells when Doris goes down, and when it is back.
     pub fn note_health(&mut self, error: Option<&DorisError>, cx: &mut Context) {
-        let is_down = error.is_some() || self.outage.error().is_some();
+        let is_down = error.is_some() || self.outage.error.is_some();
         if std::mem::replace(&mut self.is_known_down, is_down) != is_down {
-            let kind = error
-                .cloned()
-                .map_or(NoticeKind::DorisBack, NoticeKind::DorisDown);
-            cx.tell(None, None, kind);
+            let notice = error.cloned().map_or(Notice::DorisBack, Notice::DorisDown);
+            cx.outbox.tell(None, notice);
         }
     }
 }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::check_state::Found;
+use super::discovery::WarehouseAnswer;
 use crate::model::{
-    CheckResult, DorisListing, Glob, Listing, StorageError, TableFilter, TableName, Visibility,
+    CheckResult, DorisListing, Glob, StorageError, TableFilter, TableName, Visibility,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,64 +35,33 @@ pub struct Presence {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inventory {
     filter: TableFilter,
-    visibility: Visibility,
+    pub(super) visibility: Visibility,
     /// By the name in lower case first, because Doris and its callers may spell it so.
     tables: BTreeMap<(TableName, TableName), Presence>,
     /// The tables that Doris spells otherwise than storage does.
-    spelled_by_doris: BTreeMap<TableName, TableName>,
-    excluded: Vec<TableName>,
-    was_listed: bool,
+    pub(super) spelled_by_doris: BTreeMap<TableName, TableName>,
+    /// The warehouse's tables that `include` and `exclude` leave out.
+    pub(super) excluded: Vec<TableName>,
+    pub(super) was_listed: bool,
     /// Why the last listing failed as a whole.
     failure: Option<StorageError>,
     unreadable: Vec<(Arc<str>, StorageError)>,
-    left_out: usize,
+    /// How many tables the last listing had no room for.
+    pub left_out: usize,
     /// The databases in which the last listing showed anything, and those that have vanished.
-    shown: BTreeSet<Arc<str>>,
+    pub(super) shown: BTreeSet<Arc<str>>,
     vanished: BTreeSet<Arc<str>>,
-    was_listed_by_doris: bool,
+    /// Storage can hide a database, and a table can live elsewhere. Only Doris's list shows those.
+    pub(super) was_listed_by_doris: bool,
 }
 
 impl Inventory {
-    pub fn new(filter: TableFilter) -> Self {
-        Self {
-            filter,
-            ..Self::default()
-        }
-    }
-
     pub fn names(&self) -> impl ExactSizeIterator<Item = &TableName> {
         self.tables.keys().map(|(_, name)| name)
     }
 
     pub fn presence(&self, name: &TableName) -> Option<Presence> {
         self.tables.get(&key(name)).copied()
-    }
-
-    /// The name to put into a statement.
-    pub fn spelling_in_doris<'a>(&'a self, name: &'a TableName) -> &'a TableName {
-        self.spelled_by_doris.get(name).unwrap_or(name)
-    }
-
-    /// The warehouse's tables that `include` and `exclude` leave out.
-    pub fn excluded(&self) -> &[TableName] {
-        &self.excluded
-    }
-
-    pub fn was_listed(&self) -> bool {
-        self.was_listed
-    }
-
-    /// Storage can hide a database, and a table can live elsewhere. Only Doris's list shows those.
-    pub fn was_listed_by_doris(&self) -> bool {
-        self.was_listed_by_doris
-    }
-
-    pub fn visibility(&self) -> &Visibility {
-        &self.visibility
-    }
-
-    pub fn shown(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.shown.iter()
     }
 
     /// Why the last listing of the warehouse may have missed tables.
@@ -115,11 +86,6 @@ impl Inventory {
         })
     }
 
-    /// How many tables the last listing had no room for.
-    pub fn left_out(&self) -> usize {
-        self.left_out
-    }
-
     /// Whether the last listing showed every table that the globs can name. None means all.
     pub fn is_complete_for(&self, globs: &[Glob]) -> bool {
         let unreadable = self.unreadable_databases().map(|(database, _)| database);
@@ -127,10 +93,8 @@ impl Inventory {
             let names_it = |it: &Glob| it.to_lowercase().may_match_in(&database.to_lowercase());
             globs.is_empty() || globs.iter().any(names_it)
         };
-        self.was_listed
-            && self.failure.is_none()
-            && self.left_out == 0
-            && !unreadable.chain(&self.vanished).any(is_named)
+        let is_whole = self.was_listed && self.failure.is_none() && self.left_out == 0;
+        is_whole && !unreadable.chain(&self.vanished).any(is_named)
     }
 
     pub fn only_in_doris(&self) -> impl Iterator<Item = &TableName> {
@@ -148,11 +112,10 @@ impl Inventory {
     /// The stored tables that Doris should show and does not.
     pub fn missing_from(&self, listing: &DorisListing) -> Vec<&TableName> {
         let in_doris = BTreeSet::from_iter(listing.tables.iter().map(TableName::to_lowercase));
-        let shown = (self.tables.iter()).filter(|(_, it)| it.is_shown());
-        (shown.map(|(key, _)| key))
-            .filter(|(lower, name)| listing.visibility.shows(name) && !in_doris.contains(lower))
-            .map(|(_, name)| name)
-            .collect()
+        let missing = self.tables.iter().filter(|((lower, name), it)| {
+            it.is_shown() && listing.visibility.shows(name) && !in_doris.contains(lower)
+        });
+        missing.map(|((_, name), _)| name).collect()
     }
 
     /// A caller may use Doris's spelling, so case counts only among names that differ by it.
@@ -185,18 +148,13 @@ impl Inventory {
             true => filter.admits(name),
             false => filter.admits_in_any_case(name),
         });
-        self.filter = filter.clone();
-        self.was_listed_by_doris = false;
+        (self.filter, self.was_listed_by_doris) = (filter.clone(), false);
         self.tidy();
         true
     }
 
     /// Takes in what a check found in a table's folder.
-    pub fn note_folder(
-        &mut self,
-        name: &TableName,
-        found: &Result<CheckResult, StorageError>,
-    ) -> Presence {
+    pub fn note_folder(&mut self, name: &TableName, found: &Found) -> Presence {
         if let (Some(table), Ok(found)) = (self.tables.get_mut(&key(name)), found) {
             table.has_no_table = !matches!(found, CheckResult::Table(_));
             table.doris_may_hold |= !table.has_no_table;
@@ -205,14 +163,13 @@ impl Inventory {
     }
 
     /// Takes in the warehouse's listing, with up to `room` more tables.
-    pub fn adopt_warehouse(&mut self, listing: Result<Listing, StorageError>, room: usize) {
+    pub fn adopt_warehouse(&mut self, listing: WarehouseAnswer, room: usize) {
         let limit = self.tables.len() + room;
         self.failure = listing.as_ref().err().cloned();
         let Ok(listing) = listing else {
             return;
         };
-        self.was_listed = true;
-        self.unreadable = listing.unreadable;
+        (self.was_listed, self.unreadable) = (true, listing.unreadable);
         let configured = BTreeSet::from_iter(listing.configured);
         let found = listing.tables.iter().filter(|it| !configured.contains(it));
         self.shown = found.map(|name| name.database.clone()).dedup().collect();
@@ -221,30 +178,22 @@ impl Inventory {
                 table.storage = InStorage::Absent;
             }
         }
-        self.left_out = 0;
-        self.excluded = Vec::new();
+        (self.left_out, self.excluded) = (0, Vec::new());
         for name in listing.tables {
             let (key, has_room) = (key(&name), self.tables.len() < limit);
-            let table = match self.tables.get_mut(&key) {
-                Some(table) => table,
-                None if !self.visibility.shows(&name) => continue,
-                None if !self.filter.admits(&name) => {
-                    self.excluded.push(name);
-                    continue;
+            match self.tables.get(&key) {
+                None if !self.visibility.shows(&name) => {}
+                None if !self.filter.admits(&name) => self.excluded.push(name),
+                None if !has_room => self.left_out += 1,
+                _ => {
+                    let table = self.tables.entry(key).or_default();
+                    (table.storage, table.was_stored) = (InStorage::Listed, true);
                 }
-                None if !has_room => {
-                    self.left_out += 1;
-                    continue;
-                }
-                None => self.tables.entry(key).or_default(),
-            };
-            table.storage = InStorage::Listed;
-            table.was_stored = true;
+            }
         }
         // Doris may have listed a table first, in its own spelling.
         for twins in Vec::from_iter(self.twins()) {
-            let [one, other] =
-                twins.map(|name| (self.presence(&name).map(|it| it.was_stored), name));
+            let [one, other] = twins.map(|it| (self.presence(&it).map(|it| it.was_stored), it));
             if let ((Some(true), stored), (Some(false), alias))
             | ((Some(false), alias), (Some(true), stored)) = (one, other)
             {
@@ -271,19 +220,16 @@ impl Inventory {
         let listed = BTreeSet::from_iter(listing.tables);
         for name in &listed {
             let mut ours = Vec::from_iter(self.spellings(name.to_lowercase()).cloned());
-            if ours.is_empty() && self.tables.len() < limit && self.filter.admits_in_any_case(name)
-            {
+            let has_room = self.tables.len() < limit;
+            if ours.is_empty() && has_room && self.filter.admits_in_any_case(name) {
                 ours.push(name.clone());
             }
-            let is_covered =
-                self.was_listed && !self.unreadable.iter().any(|it| it.0 == name.database);
-            for spelling in ours
-                .into_iter()
-                .filter(|it| it == name || !listed.contains(it))
-            {
+            ours.retain(|it| it == name || !listed.contains(it));
+            let is_unreadable = self.unreadable.iter().any(|it| it.0 == name.database);
+            for spelling in ours {
                 let table = self.tables.entry(key(&spelling)).or_default();
                 table.doris_may_hold = true;
-                if is_covered && table.storage == InStorage::Unknown {
+                if self.was_listed && !is_unreadable && table.storage == InStorage::Unknown {
                     table.storage = InStorage::Absent;
                 }
                 if spelling != *name {

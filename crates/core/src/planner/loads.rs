@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::catalog::Catalogs;
-use super::context::Context;
+use super::context::{Context, Key};
 use super::protocol::{Action, OpId};
-use super::target::{CatalogId, Key, TableId, Target};
 use crate::model::{DorisError, LoadPurpose, LoadReport, Moment};
 
 const LOADS_AT_ONCE: usize = 8;
@@ -14,24 +12,18 @@ const LOADS_AT_ONCE: usize = 8;
 const FEW_TABLES: usize = 3;
 const WARMINGS_AT_ONCE: usize = 2;
 
-type TableKey = (CatalogId, TableId);
+type Answer = Result<LoadReport, DorisError>;
 
 #[derive(Default)]
 pub struct Loads {
-    for_barriers: BTreeMap<TableKey, Load>,
-    to_warm: BTreeSet<TableKey>,
+    /// From when the last refresh was sent that every FE had replayed, to when the load began.
+    for_barriers: BTreeMap<Key, (OpId, std::ops::Range<Moment>)>,
+    to_warm: BTreeSet<Key>,
     warming: BTreeSet<OpId>,
     /// How long barriers' loads have lately taken.
     latency: Duration,
     /// Doris was down, so no barrier's load begins before then.
     pub retry_at: Moment,
-}
-
-struct Load {
-    op: OpId,
-    began: Moment,
-    /// When the last refresh was sent that every FE had replayed by then.
-    after: Moment,
 }
 
 impl Loads {
@@ -41,92 +33,56 @@ impl Loads {
     }
 
     /// Begins a load for a barrier that waits for `tables`, unless one is running or there is no room.
-    pub fn fence(&mut self, key: TableKey, tables: usize, catalogs: &Catalogs, cx: &mut Context) {
+    pub fn fence(&mut self, key: Key, tables: usize, cx: &mut Context) {
         let room = LOADS_AT_ONCE + if tables <= FEW_TABLES { FEW_TABLES } else { 0 };
-        if self.for_barriers.len() < room
+        if (self.for_barriers.len() < room && !self.for_barriers.contains_key(&key))
             && self.retry_at <= cx.now
-            && !self.for_barriers.contains_key(&key)
-            && let Some(op) = begin(key, LoadPurpose::Fence, catalogs, cx)
+            && let Some((op, refreshed_at)) = begin(key, LoadPurpose::Fence, cx)
         {
-            let after = catalogs[key.0].tables[key.1].refreshes.confirmed.sent_at;
-            self.for_barriers.insert(
-                key,
-                Load {
-                    op,
-                    began: cx.now,
-                    after,
-                },
-            );
+            self.for_barriers.insert(key, (op, refreshed_at..cx.now));
         }
     }
 
     /// Has the target loaded soon, if its policy asks for that. Loading a table loads its branches.
-    pub fn warm(&mut self, (id, target): Key, catalogs: &Catalogs) {
-        if let Target::Table(table) = target
-            && let Some(found) = catalogs.get(id).and_then(|it| it.tables.get(table))
-            && (found.policy.warm && found.branch.is_none() && found.exists())
-        {
-            self.to_warm.insert((id, table));
-        }
+    pub fn warm(&mut self, key: Key, cx: &Context) -> Option<bool> {
+        let table = cx.catalogs[key.0].tables.get(key.1?)?;
+        let is_wanted = table.policy.warm && table.branch.is_none() && table.exists();
+        is_wanted.then(|| self.to_warm.insert(key))
     }
 
-    pub fn start_warming(&mut self, catalogs: &Catalogs, cx: &mut Context) {
+    pub fn start_warming(&mut self, cx: &mut Context) {
         while self.warming.len() < WARMINGS_AT_ONCE
             && let Some(key) = self.to_warm.pop_first()
         {
-            self.warming
-                .extend(begin(key, LoadPurpose::Warm, catalogs, cx));
+            let begun = begin(key, LoadPurpose::Warm, cx);
+            self.warming.extend(begun.map(|(op, _)| op));
         }
     }
 
-    pub fn ended(
-        &mut self,
-        op: OpId,
-        result: Result<LoadReport, DorisError>,
-        catalogs: &mut Catalogs,
-        now: Moment,
-    ) {
+    pub fn ended(&mut self, op: OpId, result: Answer, cx: &mut Context) -> Option<()> {
         self.warming.remove(&op);
-        let ended = self.for_barriers.extract_if(.., |_, it| it.op == op).next();
-        let Some(((catalog, id), load)) = ended else {
-            return;
-        };
-        let Some(table) = catalogs
-            .get_mut(catalog)
-            .and_then(|it| it.tables.get_mut(id))
-        else {
-            return;
-        };
-        let took = now.since(load.began);
+        let mut ended = self.for_barriers.extract_if(.., |_, it| it.0 == op);
+        let ((catalog, target), (_, before)) = ended.next()?;
+        let table = cx.catalogs.get_mut(catalog)?.tables.get_mut(target?)?;
+        let took = cx.now.since(before.end);
         self.latency = (self.latency * 7 + took) / 8;
         if result.as_ref().is_err_and(DorisError::is_outage) {
-            self.retry_at = now + table.policy.min_refresh_interval;
+            self.retry_at = cx.now + table.policy.min_refresh_interval;
         } else if result.is_ok_and(|report| report.unloaded.is_empty()) {
-            table.refreshes.loaded_after = table.refreshes.loaded_after.max(load.after);
+            table.refreshes.loaded_after = table.refreshes.loaded_after.max(before.start);
         } else if took <= table.policy.settle_time {
             // One that only took too long is tried again, since that is the load to wait for.
-            table.refreshes.load_failed_at = now;
+            table.refreshes.load_failed_at = cx.now;
         }
+        Some(())
     }
 }
 
-/// `None` for a table that has been removed.
-fn begin(
-    key: TableKey,
-    purpose: LoadPurpose,
-    catalogs: &Catalogs,
-    cx: &mut Context,
-) -> Option<OpId> {
-    let catalog = catalogs.get(key.0)?;
-    let table = catalog
-        .discovery
-        .inventory
-        .spelling_in_doris(&catalog.tables.get(key.1)?.name);
-    let (catalog, table) = (catalog.name().clone(), table.clone());
-    Some(cx.begin(|op| Action::Load {
-        op,
-        catalog,
-        table,
-        purpose,
-    }))
+/// Returns when the table's last confirmed refresh was sent too. `None` if it has been removed.
+fn begin((id, target): Key, purpose: LoadPurpose, cx: &mut Context) -> Option<(OpId, Moment)> {
+    let catalog = cx.catalogs.get(id)?;
+    let table = catalog.tables.get(target?)?;
+    let (name, spelling) = (catalog.settings.name.clone(), catalog.spelling(&table.name));
+    let load = |op| Action::Load(op, name, spelling, purpose);
+    Some((cx.outbox.begin(load), table.refreshes.confirmed.sent_at))
 }

@@ -3,7 +3,6 @@
 //! A driver calls `handle` for each event, takes actions from `poll_action` until there is none,
 //! and sleeps until `next_wake`. The planner only routes each event to its owner. Start at `rule`.
 
-mod backoff;
 mod barrier;
 mod catalog;
 mod check_state;
@@ -27,44 +26,31 @@ mod statement_rate;
 mod status;
 mod table;
 mod tables;
-mod target;
-mod whole_refresh;
-
 #[cfg(test)]
 mod tests;
+mod whole_refresh;
 
 pub use check_state::costs_per_second;
 pub use inventory::Inventory;
 pub use protocol::*;
 pub use status::View;
 
-use crate::model::{CatalogSettings, ClockReading, MAX_TABLES, Moment};
-use barrier::Barriers;
-use catalog::{Catalog, Catalogs};
-use confirm::Confirm;
-use context::Context;
-use dispatch::Dispatch;
-use loads::Loads;
+use crate::model::{CatalogSettings, ClockReading, Moment};
+use catalog::Catalog;
 
+#[derive(Default)]
 pub struct Planner {
-    cx: Context,
-    catalogs: Catalogs,
-    dispatch: Dispatch,
-    confirm: Confirm,
-    loads: Loads,
-    barriers: Barriers,
+    cx: context::Context,
+    dispatch: dispatch::Dispatch,
+    confirm: confirm::Confirm,
+    loads: loads::Loads,
+    barriers: barrier::Barriers,
 }
 
 impl Planner {
     pub fn new(clock: ClockReading, settings: PlannerSettings, beginning: Beginning) -> Self {
-        let mut planner = Self {
-            cx: Context::new(clock),
-            catalogs: Catalogs::default(),
-            dispatch: Dispatch::default(),
-            confirm: Confirm::default(),
-            loads: Loads::default(),
-            barriers: Barriers::default(),
-        };
+        let mut planner = Self::default();
+        (planner.cx.began, planner.cx.now) = (clock, clock.moment);
         planner.configure(settings, beginning);
         planner
     }
@@ -72,147 +58,108 @@ impl Planner {
     /// Keeps what it knows of every catalog whose warehouse is the same, and starts the others anew.
     pub fn reconfigure(&mut self, now: Moment, settings: PlannerSettings) {
         self.cx.tick(now);
-        self.catalogs.retain(|id, catalog| {
+        self.cx.catalogs.retain(|id, catalog| {
             let old = &catalog.settings;
             if !settings.catalogs.contains(old) {
-                self.barriers.cancel(id, &mut self.cx);
+                self.barriers.cancel(id, &mut self.cx.outbox);
             }
             let is_same =
-                |new: &CatalogSettings| new.name == old.name && new.warehouse == old.warehouse;
+                |it: &CatalogSettings| it.name == old.name && it.warehouse == old.warehouse;
             settings.catalogs.iter().any(is_same)
         });
         self.configure(settings, Beginning::Start);
     }
 
     fn configure(&mut self, settings: PlannerSettings, beginning: Beginning) {
-        self.dispatch.configure(&settings);
+        self.dispatch.rate.configure(&settings);
+        self.dispatch.dry_run = settings.dry_run;
+        let (spacing, now) = (self.dispatch.rate.budget.spacing(), self.cx.now);
         for new in settings.catalogs {
-            let id = catalog::named(&self.catalogs, &new.name).unwrap_or_else(|| {
-                self.catalogs
-                    .insert(Catalog::new(&new, beginning, self.cx.now))
-            });
-            self.catalogs[id].configure(new, self.dispatch.rate.budget.spacing(), &mut self.cx);
+            let start = |id| Catalog::new(id, &new, beginning, now);
+            let known = self.cx.named(&new.name);
+            let id = known.unwrap_or_else(|| self.cx.catalogs.insert_with_key(start));
+            self.cx.catalogs[id].configure(new, spacing, now);
         }
     }
 
     pub fn handle(&mut self, now: Moment, event: Event) {
-        let (cx, catalogs) = (&mut self.cx, &mut self.catalogs);
-        cx.tick(now);
-        let watched = catalogs
-            .values()
-            .map(|it| it.discovery.inventory.names().len());
-        let room = MAX_TABLES.saturating_sub(watched.sum());
+        self.cx.tick(now);
+        self.route(event);
+    }
+
+    /// `None` for an event that has no more effect, such as one for a catalog that has gone.
+    fn route(&mut self, event: Event) -> Option<()> {
+        let (now, clock, room, cx) = (self.cx.now, self.cx.began, self.cx.room(), &mut self.cx);
         match event {
-            Event::Checked { op, reading } => {
-                if let Some(catalog) = catalogs.values_mut().find(|it| it.checks.awaits(op)) {
-                    catalog.checked(op, reading, cx);
-                }
-            }
-            Event::Discovered { op, reading } => {
-                if let Some(catalog) = catalogs.values_mut().find(|it| it.discovery.awaits(op)) {
-                    catalog.discovered(reading, room, cx);
-                }
-            }
-            Event::DorisListed { op, result } => {
-                if let Some(catalog) = catalogs.values_mut().find(|it| it.discovery.awaits(op)) {
-                    catalog.doris_listed(result, room, cx);
-                }
-            }
-            Event::Inspected { op, result } => {
-                if let Some(catalog) = catalogs.values_mut().find(|it| it.discovery.awaits(op)) {
-                    catalog.discovery.inspected(result.ok(), cx.now);
-                }
-            }
-            Event::Loaded { op, result } => self.loads.ended(op, result, catalogs, cx.now),
-            Event::Refreshed { op, result } => {
+            Event::Checked(op, reading) => cx.asker(op)?.checked(op, reading, clock.at(now))?,
+            Event::Discovered(op, reading) => cx.asker(op)?.discovered(reading, room, now),
+            Event::DorisListed(op, result) => cx.asker(op)?.doris_listed(result, room, now),
+            Event::Inspected(op, result) => cx.asker(op)?.discovery.inspected(result.ok(), now),
+            Event::Loaded(op, result) => self.loads.ended(op, result, cx)?,
+            Event::Refreshed(op, result) => {
                 let error = result.map_or_else(Some, statement::may_be_skipped);
-                match (self.dispatch.ended(op, error.as_ref(), catalogs, cx), error) {
-                    (Some(sent), None) => self.confirm.acknowledged(&sent),
-                    (Some(sent), Some(error)) => {
-                        self.barriers.on_error(&sent, &error, catalogs, cx)
-                    }
-                    (None, _) => {}
+                let sent = self.dispatch.ended(op, error.as_ref(), cx)?;
+                match error {
+                    None => self.confirm.acknowledged(&sent),
+                    Some(error) => self.barriers.on_error(&sent, &error, cx),
                 }
             }
-            Event::Synced { op, result } => {
+            Event::Synced(_, result) => {
                 let (dispatch, loads) = (&mut self.dispatch, &mut self.loads);
-                let began = self
-                    .confirm
-                    .ended(op, &result, catalogs, dispatch, loads, cx);
-                if let Some((began, report)) = began.zip(result.ok()) {
-                    self.barriers.release(began, &report, catalogs, cx);
-                }
+                let began = self.confirm.ended(&result, dispatch, loads, cx)?;
+                self.barriers.release(began, &result.ok()?, cx);
             }
             Event::MasterFound => {
-                self.dispatch.forget_failures(catalogs);
-                self.confirm.retry_now();
+                self.dispatch.forget_failures(cx);
+                self.confirm.retry_at = Moment::LONG_AGO;
             }
-            Event::DagScheduled { catalog, dag, at } => {
-                if let Some(id) = catalog::named(catalogs, &catalog) {
-                    catalogs[id].dags.schedule(dag, at, cx.now);
-                }
+            Event::DagScheduled(catalog, dag, at) => {
+                let id = cx.named(&catalog)?;
+                cx.catalogs[id].dags.schedule(dag, at, now);
             }
-            Event::BarrierCalled { call, request } => {
-                self.barriers.called(call, request, catalogs, cx)
-            }
-            Event::CallersLeft { calls } => self.barriers.callers_left(&calls, cx),
+            Event::BarrierCalled(call, request) => self.barriers.called(call, request, cx),
+            Event::CallersLeft(calls) => self.barriers.forget(&calls),
         }
+        Some(())
     }
 
     pub fn poll_action(&mut self, now: Moment) -> Option<Action> {
-        if self.cx.actions.is_empty() {
-            self.cx.tick(now);
-            self.advance();
+        let cx = &mut self.cx;
+        if cx.outbox.actions.is_empty() {
+            cx.tick(now);
+            self.barriers.time_out(&self.dispatch, &self.confirm, cx);
+            self.barriers.advance(&self.dispatch, &mut self.loads, cx);
+            for catalog in cx.catalogs.values_mut() {
+                catalog.advance(cx.now);
+                cx.outbox.actions.append(&mut catalog.outbox.actions);
+            }
+            self.dispatch.advance(&self.barriers.wanted, cx);
+            self.loads.start_warming(cx);
+            if self.confirm.wake(&self.dispatch, self.barriers.awaits_sync) <= cx.now {
+                self.confirm.start(cx);
+            }
         }
-        self.cx.actions.pop_front()
+        cx.outbox.actions.pop_front()
     }
 
     /// When to call `poll_action` again, once it has returned `None`, if no event comes first.
     /// Calling it early is harmless.
     pub fn next_wake(&self) -> Option<Moment> {
-        let statement_at = self.dispatch.wake(&self.catalogs, &self.barriers.wanted);
-        let shared = statement_at.min(self.sync_at()).min(self.barriers.wake());
-        let retry_at = Some(self.loads.retry_at).filter(|at| *at > self.cx.now);
-        let soonest = self
-            .catalogs
-            .values()
-            .map(Catalog::wake)
-            .chain(retry_at)
-            .fold(shared, Moment::min);
-        soonest.max(self.cx.now).finite()
+        let statement_at = self.dispatch.wake(&self.barriers.wanted, &self.cx);
+        let sync_at = self.confirm.wake(&self.dispatch, self.barriers.awaits_sync);
+        let shared = statement_at.min(sync_at).min(self.barriers.wake());
+        let load_at = Some(self.loads.retry_at).filter(|at| *at > self.cx.now);
+        let others = self.cx.catalogs.values().map(Catalog::wake).chain(load_at);
+        others.fold(shared, Moment::min).max(self.cx.now).finite()
     }
 
     /// Whether the first look at every catalog has ended, well or badly.
     pub fn is_ready(&self) -> bool {
-        self.catalogs.values().all(|it| it.discovery.has_looked())
+        let mut catalogs = self.cx.catalogs.values();
+        catalogs.all(|it| it.discovery.has_looked())
     }
 
-    pub fn view(&self, now: Moment) -> View {
-        let watched = self.cx.began.moment..now.max(self.cx.now);
-        View::new(
-            watched,
-            &self.catalogs,
-            &self.dispatch,
-            self.barriers.waiting(),
-        )
-    }
-
-    fn sync_at(&self) -> Moment {
-        self.confirm.wake(&self.dispatch, self.barriers.awaits_sync)
-    }
-
-    /// Lets each owner do what the time calls for.
-    fn advance(&mut self) {
-        let (cx, catalogs) = (&mut self.cx, &mut self.catalogs);
-        self.barriers
-            .time_out(catalogs, &self.dispatch, &self.confirm, cx);
-        self.barriers
-            .advance(catalogs, &self.dispatch.rate, &mut self.loads, cx);
-        catalogs.values_mut().for_each(|it| it.advance(cx));
-        self.dispatch.advance(catalogs, &self.barriers.wanted, cx);
-        self.loads.start_warming(catalogs, cx);
-        if self.sync_at() <= self.cx.now {
-            self.confirm.start(&mut self.catalogs, &mut self.cx);
-        }
+    pub fn view(&self, clock: ClockReading) -> View {
+        View::new(clock, &self.cx, &self.dispatch, self.barriers.waiting())
     }
 }

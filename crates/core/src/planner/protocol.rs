@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::context::CatalogId;
 use crate::model::{
     BarrierAnswer, BarrierRequest, BudgetKind, CatalogFacts, CatalogSettings, CheckRequest,
     CheckResult, DorisError, DorisListing, Listing, LoadPurpose, LoadReport, Metered, Moment,
-    Outcome, Reason, RefreshReport, RefreshTarget, Scope, Shortage, StorageError, SyncReport,
-    TableName, Verdict,
+    Reason, RefreshReport, RefreshTarget, Refreshed, Shortage, StorageError, SyncReport, TableName,
+    Verdict,
 };
+
+pub type CatalogName = Arc<str>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PlannerSettings {
@@ -29,122 +32,57 @@ pub enum Beginning {
     Takeover,
 }
 
-/// Pairs an action with its completion. An id that the planner is not waiting for is ignored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct OpId(pub(super) u64);
+/// Pairs an action with its completion: who asked, and how much it had asked for before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OpId(pub(super) CatalogId, pub(super) u64);
 
 /// Chosen by the driver, and unique among waiting calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub u64);
 
-/// The driver must complete every action that has an `op`, exactly once and in bounded time.
+/// The driver must complete every action that has an `OpId`, exactly once and in bounded time.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
-    Discover {
-        op: OpId,
-        catalog: Arc<str>,
-    },
-    Check {
-        op: OpId,
-        catalog: Arc<str>,
-        request: CheckRequest,
-    },
+    Discover(OpId, CatalogName),
+    Check(OpId, CatalogName, CheckRequest),
     /// One at a time. Another catalog's may follow one that is overdue.
-    Refresh {
-        op: OpId,
-        target: RefreshTarget,
-        reason: Reason,
-    },
+    Refresh(OpId, RefreshTarget, Reason),
     /// Never more than one is outstanding. It may overlap a refresh.
-    Sync {
-        op: OpId,
-    },
+    Sync(OpId),
     /// Makes every live FE load the table.
-    Load {
-        op: OpId,
-        catalog: Arc<str>,
-        table: TableName,
-        purpose: LoadPurpose,
-    },
+    Load(OpId, CatalogName, TableName, LoadPurpose),
     /// Asks when the catalog was last refreshed, so that a crash loop is no storm.
-    Inspect {
-        op: OpId,
-        catalog: Arc<str>,
-    },
-    /// Lists the tables of all databases but the `skipped` ones, which are in lower case.
-    ListDoris {
-        op: OpId,
-        catalog: Arc<str>,
-        skipped: BTreeSet<String>,
-    },
-    Answer {
-        call: CallId,
-        answer: BarrierAnswer,
-    },
-    Tell(Notice),
+    Inspect(OpId, CatalogName),
+    /// Lists the tables of all databases but these, which are in lower case.
+    ListDoris(OpId, CatalogName, BTreeSet<String>),
+    Answer(CallId, BarrierAnswer),
+    /// Something for the log. Each is told when something changes, not for as long as it lasts.
+    Tell(Option<CatalogName>, Option<TableName>, Notice),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
-    Discovered {
-        op: OpId,
-        reading: Metered<Listing>,
-    },
-    Checked {
-        op: OpId,
-        reading: Metered<CheckResult>,
-    },
-    Refreshed {
-        op: OpId,
-        result: Result<RefreshReport, DorisError>,
-    },
-    Synced {
-        op: OpId,
-        result: Result<SyncReport, DorisError>,
-    },
-    Loaded {
-        op: OpId,
-        result: Result<LoadReport, DorisError>,
-    },
-    Inspected {
-        op: OpId,
-        result: Result<CatalogFacts, DorisError>,
-    },
+    Discovered(OpId, Metered<Listing>),
+    Checked(OpId, Metered<CheckResult>),
+    Refreshed(OpId, Result<RefreshReport, DorisError>),
+    Synced(OpId, Result<SyncReport, DorisError>),
+    Loaded(OpId, Result<LoadReport, DorisError>),
+    Inspected(OpId, Result<CatalogFacts, DorisError>),
+    DorisListed(OpId, Result<DorisListing, DorisError>),
     /// Outside a refresh, the client found a new Master, or the old one again after an outage.
     MasterFound,
-    DorisListed {
-        op: OpId,
-        result: Result<DorisListing, DorisError>,
-    },
-    /// The next firing of `dags[dag]`. Send it at the start, after each firing or reload, and when
-    /// the wall clock jumps. Repeating it is harmless.
-    DagScheduled {
-        catalog: Arc<str>,
-        dag: usize,
-        at: Moment,
-    },
-    BarrierCalled {
-        call: CallId,
-        request: BarrierRequest,
-    },
-    /// These calls time out now, which frees their places.
-    CallersLeft {
-        calls: Vec<CallId>,
-    },
-}
-
-/// Something for the log. Each is told when something changes, not for as long as it lasts.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub catalog: Option<Arc<str>>,
-    pub table: Option<TableName>,
-    pub kind: NoticeKind,
+    /// The next firing of the DAG with this index. Send it at the start, after each firing or
+    /// reload, and when the wall clock jumps. Repeating it is harmless.
+    DagScheduled(CatalogName, usize, Moment),
+    BarrierCalled(CallId, BarrierRequest),
+    /// These calls need no answer, which frees their places.
+    CallersLeft(BTreeSet<CallId>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum NoticeKind {
-    /// A statement that failed because all of Doris is down is `DorisDown` instead.
-    Refreshed(Refreshed),
+pub enum Notice {
+    /// With the time that it took, and the floor. If all of Doris is down, it is `DorisDown` instead.
+    Refreshed(Refreshed, Duration, Option<i64>),
     DorisDown(DorisError),
     DorisBack,
     /// The floor, the earliest snapshot that is left, and when the floor was last seen to exist.
@@ -162,14 +100,4 @@ pub enum NoticeKind {
     BudgetShort(Shortage),
     BudgetRecovered(BudgetKind),
     Warning(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Refreshed {
-    pub scope: Scope,
-    pub reason: Reason,
-    pub outcome: Outcome,
-    pub took: Duration,
-    pub floor: Option<i64>,
-    pub error: Option<Arc<str>>,
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use slotmap::SecondaryMap;
 
+use super::context::TableId;
 use super::rule::Plan;
-use super::target::TableId;
 use crate::model::Moment;
 
 /// A refresh has a rank in each of two orders. While the second is late, the first has one turn in four.

@@ -1,9 +1,10 @@
 //! What Doris may still hold of one table or catalog, and the refreshes that are owed to it.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use crate::model::{Moment, Policy, Reason, Stamp};
+use crate::model::{DorisError, Moment, Policy, Reason, Stamp};
 
 /// One state of a table, from the check that first showed it until the next change.
 #[derive(Clone, Copy)]
@@ -44,8 +45,7 @@ pub struct Pending {
     pub since: Moment,
     /// When the first and the last were seen.
     pub first: Moment,
-    last: Moment,
-    last_reason: Reason,
+    last: (Moment, Reason),
 }
 
 impl Pending {
@@ -54,22 +54,33 @@ impl Pending {
             reason,
             since,
             first: now,
-            last: now,
-            last_reason: reason,
+            last: (now, reason),
         });
-        owed.last = owed.last.max(now);
-        owed.last_reason = reason;
+        owed.last = (owed.last.0.max(now), reason);
         if matches!(owed.reason, Reason::Staleness | Reason::Expiry) {
             owed.reason = reason;
         }
     }
 
     fn serve(slot: &mut Option<Self>, covers: Moment) {
-        slot.take_if(|owed| owed.last <= covers);
+        slot.take_if(|owed| owed.last.0 <= covers);
         if let Some(owed) = slot.as_mut().filter(|owed| owed.first <= covers) {
-            owed.first = owed.last;
-            owed.reason = owed.last_reason;
+            (owed.first, owed.reason) = owed.last;
         }
+    }
+}
+
+/// Waiting after a refresh that failed: one pause after the first failure, and two after each other.
+#[derive(Clone, Default)]
+pub struct Backoff {
+    pub error: Option<Arc<str>>,
+    pub retry_at: Moment,
+}
+
+impl Backoff {
+    pub fn fail(&mut self, error: &DorisError, now: Moment, pause: Duration) {
+        let is_repeat = self.error.replace(error.message.clone()).is_some();
+        self.retry_at = now + if is_repeat { pause * 2 } else { pause };
     }
 }
 
@@ -81,7 +92,7 @@ pub struct RefreshState {
     versions: Vec<Version>,
     pub in_flight: Option<Floor>,
     pub sent: Floor,
-    syncing: Floor,
+    pub syncing: Floor,
     pub confirmed: Floor,
     /// When it last had its turn, from which "once an interval at most" counts.
     pub own_turn: Moment,
@@ -90,8 +101,8 @@ pub struct RefreshState {
     pub urgent: Option<Pending>,
     /// When the last change was seen.
     pub changed_at: Moment,
-    /// A refresh that comes a whole interval after this settles the table.
-    unsettled_since: Option<Moment>,
+    /// A refresh that comes a whole interval after this settles the table. `None`: it is settled.
+    pub unsettled_since: Option<Moment>,
     /// Every FE has loaded the table after replaying the refresh that was sent then.
     pub loaded_after: Moment,
     pub load_failed_at: Moment,
@@ -100,10 +111,6 @@ pub struct RefreshState {
 }
 
 impl RefreshState {
-    pub fn is_settled(&self) -> bool {
-        self.unsettled_since.is_none()
-    }
-
     pub fn keep_quiet(&mut self, until: Moment) {
         self.quiet_until = self.quiet_until.max(until);
     }
@@ -116,13 +123,7 @@ impl RefreshState {
     /// Notes a change that was seen `now`, and cannot have happened before `since`.
     pub fn note_change(&mut self, reason: Reason, since: Moment, now: Moment) {
         Pending::add(&mut self.change, reason, since, now);
-        self.changed_at = now;
-        self.unsettled_since = Some(now);
-    }
-
-    /// The last change is older than any load, so the next refresh settles the table.
-    pub fn note_old_age(&mut self) {
-        self.unsettled_since = Some(Moment::LONG_AGO);
+        (self.changed_at, self.unsettled_since) = (now, Some(now));
     }
 
     pub fn hurry(&mut self, reason: Reason, seen_at: Moment) {
@@ -130,14 +131,9 @@ impl RefreshState {
     }
 
     /// The table came to be at this snapshot at some time within `between`.
-    pub fn add_version(
-        &mut self,
-        snapshot: Option<Stamp>,
-        between: std::ops::Range<Moment>,
-        settle_time: Duration,
-    ) {
+    pub fn add_version(&mut self, snapshot: Option<Stamp>, between: Range<Moment>, of: &Policy) {
         for floor in self.floors() {
-            floor.version = floor.version.filter(|_| !floor.is_blind);
+            floor.version.take_if(|_| floor.is_blind);
             if let Some(version) = &mut floor.version {
                 version.superseded_at = version.superseded_at.min(between.start);
             }
@@ -145,7 +141,7 @@ impl RefreshState {
         if let Some(last) = self.versions.last_mut() {
             last.superseded_at = between.start;
         }
-        let settled = self.newest_seen_by(between.end - settle_time);
+        let settled = self.newest_seen_by(between.end - of.settle_time);
         self.versions.drain(..settled.unwrap_or(0));
         self.versions.reserve_exact(1);
         self.versions.push(Version {
@@ -170,9 +166,9 @@ impl RefreshState {
         self.in_flight.iter_mut().chain(landed)
     }
 
-    pub fn begin_refresh(&mut self, now: Moment, settle_time: Duration, is_blind: bool) {
+    pub fn begin_refresh(&mut self, now: Moment, policy: &Policy, is_blind: bool) {
         // A query that is loading an older state can store it just after the refresh.
-        let covers = self.loaded_after.max(now - settle_time);
+        let covers = self.loaded_after.max(now - policy.settle_time);
         self.in_flight = Some(Floor {
             version: self.newest_seen_by(covers).map(|it| self.versions[it]),
             sent_at: now,
@@ -193,17 +189,8 @@ impl RefreshState {
         let wait = policy.settling_time(interval);
         let settles = |since: Moment| self.change.is_none() && since + wait <= floor.sent_at;
         if self.unsettled_since.is_none_or(settles) {
-            self.unsettled_since = None;
-            self.sent.proves = floor.proves.max(self.changed_at);
+            (self.unsettled_since, self.sent.proves) = (None, floor.proves.max(self.changed_at));
         }
-    }
-
-    pub fn begin_sync(&mut self) {
-        self.syncing = self.sent;
-    }
-
-    pub fn confirm(&mut self) {
-        self.confirmed = self.syncing;
     }
 
     /// The unconfirmed refreshes may not have reached every FE, so they are owed again.

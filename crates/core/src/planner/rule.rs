@@ -33,9 +33,8 @@ pub struct Facts<'a> {
     pub interval: Duration,
     /// The interval if only expiry mattered.
     pub safe_interval: Duration,
-    /// From when it counts as changed, unless storage shows it first.
-    pub unseen_at: Moment,
-    pub unseen_reason: Reason,
+    /// From when it counts as changed, unless storage shows it first, and for what reason.
+    pub unseen: (Moment, Reason),
     /// Storage failed to show it the last time, or has yet to show it for the next DAG.
     pub is_blind: bool,
     pub timer: Moment,
@@ -62,19 +61,17 @@ pub fn plan(facts: &Facts) -> Plan {
     };
     if let Some(change) = refreshes.change {
         let ready = (change.first + settle).min(deadline(change.since) - step / 2);
-        let turn = if change.reason == Reason::Schema {
-            earliest
-        } else {
-            refreshes.own_turn + interval
+        let turn = match change.reason {
+            Reason::Schema => earliest,
+            _ => refreshes.own_turn + interval,
         };
         plan.add(change.reason, ready.max(turn), deadline(change.since));
-    } else if !refreshes.is_settled() {
+    } else if refreshes.unsettled_since.is_some() {
         plan.add(Reason::Settle, last + interval, deadline(last));
     }
     // Not seen in time counts as changed.
-    let unseen_at = facts.unseen_at.max(last + interval);
-    let unseen_deadline = unseen_at.max(deadline(last));
-    plan.add(facts.unseen_reason, unseen_at, unseen_deadline);
+    let unseen_at = facts.unseen.0.max(last + interval);
+    plan.add(facts.unseen.1, unseen_at, unseen_at.max(deadline(last)));
 
     // A fan-out adds one window at most, and nothing that expiry cannot spare.
     if plan.due < refreshes.quiet_until {
@@ -86,18 +83,17 @@ pub fn plan(facts: &Facts) -> Plan {
     let changed = refreshes.change.map(|change| change.first + settle);
     if let Some(ready) = changed.or(facts.is_blind.then_some(Moment::LONG_AGO))
         && let Some(before) = facts.before_firing.as_ref().filter(|it| last < it.start)
+        && let due = ready
+            .max(before.start)
+            .max(earliest.max(refreshes.quiet_until))
+        && due <= before.end
     {
-        let allowed_at = earliest.max(refreshes.quiet_until);
-        let due = before.start.max(ready).max(allowed_at);
-        if due <= before.end {
-            plan.add(Reason::Dag, due, before.end);
-        }
+        plan.add(Reason::Dag, due, before.end);
     }
     if let Some(urgent) = refreshes.urgent {
         let due = urgent.first + settle;
         plan.add(urgent.reason, due, due + slack);
-        plan.reason = urgent.reason;
-        plan.spare = Duration::ZERO;
+        (plan.reason, plan.spare) = (urgent.reason, Duration::ZERO);
     }
     plan.not_before(earliest, step)
 }
@@ -106,8 +102,7 @@ impl Plan {
     /// One refresh serves every reason, so the earliest of each moment counts.
     fn add(&mut self, reason: Reason, due: Moment, deadline: Moment) {
         if due < self.due || due == self.due && reason != Reason::Blind {
-            self.reason = reason;
-            self.due = due;
+            (self.reason, self.due) = (reason, due);
         }
         self.deadline = self.deadline.min(deadline);
     }
@@ -121,19 +116,14 @@ impl Plan {
 }
 
 /// The time that the kept snapshots span, plus `idle`, and no more than the retention allows.
-pub fn life(
-    range: SnapshotRange,
-    span: Duration,
-    idle: Duration,
-    retention: Retention,
-) -> Duration {
+pub fn life(range: SnapshotRange, span: Duration, idle: Duration, keeps: Retention) -> Duration {
     let gaps = gaps(range);
     let keeping = |count: u32| {
         let kept = count.saturating_sub(1).min(gaps);
         (span / gaps).saturating_mul(kept).saturating_add(idle)
     };
-    let most = keeping(retention.max.unwrap_or(u32::MAX));
-    keeping(retention.min).max(most.min(retention.time_retained))
+    let most = keeping(keeps.max.unwrap_or(u32::MAX));
+    keeping(keeps.min).max(most.min(keeps.time_retained))
 }
 
 /// Whether a third of the kept snapshots are newer than `refreshed`.
@@ -142,7 +132,7 @@ pub fn is_far_behind(refreshed: i64, range: SnapshotRange, retention: Retention)
     range.latest.id.saturating_sub(refreshed).saturating_mul(3) >= kept.into()
 }
 
-fn gaps(range: SnapshotRange) -> u32 {
+pub fn gaps(range: SnapshotRange) -> u32 {
     let gaps = range.latest.id.saturating_sub(range.earliest.id);
     gaps.clamp(1, u32::MAX.into()) as u32
 }
@@ -171,4 +161,9 @@ pub fn grace(policy: &Policy) -> Duration {
 /// How long a first refresh waits for storage to show what it is refreshing.
 pub fn first_look_time(policy: &Policy) -> Duration {
     (policy.settle_time + policy.step()).max(LEAST_GRACE)
+}
+
+/// Each `SYNC` is a statement on every follower, so the refreshes of this much time share one.
+pub fn sync_spacing(step: Duration, min_refresh_interval: Duration) -> Duration {
+    (step * 4).min(min_refresh_interval)
 }

@@ -2,36 +2,38 @@
 
 use std::time::Duration;
 
-use super::context::Context;
-use super::protocol::NoticeKind;
+use super::context::Outbox;
+use super::protocol::Notice;
+use crate::model::BudgetKind::{Requests, Statements};
 use crate::model::{Moment, Shortage};
 
 const REPORTED_FOR: Duration = Duration::from_secs(60);
 
-#[derive(Default)]
-pub struct RecentShortage(Option<(Shortage, Moment)>);
+#[derive(smart_default::SmartDefault)]
+pub struct RecentShortage {
+    pub current: Option<Shortage>,
+    #[default(Moment::NEVER)]
+    pub ends: Moment,
+}
 
 impl RecentShortage {
-    pub fn get(&self) -> Option<&Shortage> {
-        self.0.as_ref().map(|(shortage, _)| shortage)
-    }
-
-    pub fn ends(&self) -> Moment {
-        self.0.as_ref().map_or(Moment::NEVER, |(_, ends)| *ends)
-    }
-
-    pub fn note(&mut self, shortage: Shortage, cx: &mut Context) {
-        if self.0.is_none() {
-            let kind = NoticeKind::BudgetShort(shortage.clone());
-            cx.tell(shortage.catalog.as_ref(), None, kind);
+    /// Each catalog has a budget of requests, and all share the one of statements.
+    pub fn note(&mut self, message: String, now: Moment, outbox: &mut Outbox) {
+        let shortage = Shortage {
+            budget: (outbox.catalog.as_ref()).map_or(Statements, |_| Requests),
+            catalog: outbox.catalog.clone(),
+            message,
+        };
+        self.ends = now + REPORTED_FOR;
+        if self.current.replace(shortage.clone()).is_none() {
+            outbox.tell(None, Notice::BudgetShort(shortage));
         }
-        self.0 = Some((shortage, cx.now + REPORTED_FOR));
     }
 
-    pub fn expire(&mut self, cx: &mut Context) {
-        if let Some((past, _)) = self.0.take_if(|it| it.1 <= cx.now) {
-            let kind = NoticeKind::BudgetRecovered(past.budget);
-            cx.tell(past.catalog.as_ref(), None, kind);
+    pub fn expire(&mut self, now: Moment, outbox: &mut Outbox) {
+        if let Some(past) = self.current.take_if(|_| self.ends <= now) {
+            self.ends = Moment::NEVER;
+            outbox.tell(None, Notice::BudgetRecovered(past.budget));
         }
     }
 }

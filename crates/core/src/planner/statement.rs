@@ -1,22 +1,18 @@
 //! One `REFRESH` of a catalog or of one of its tables: its sending and its outcome.
 
-use std::time::Duration;
-
 use super::catalog::Catalog;
-use super::context::Context;
+use super::context::{CatalogId, Context, Key, TableId, Target};
 use super::history::Record;
-use super::protocol::{Action, NoticeKind, OpId, Refreshed};
-
-use super::target::{CatalogId, Key, TableId, Target};
+use super::protocol::{Action, Notice, OpId};
+use super::refresh_state::Backoff;
 use crate::model::{
     DorisError, DorisErrorKind, Happened, Moment, Outcome, Reason, RefreshReport, RefreshTarget,
-    Scope, TableName,
+    Refreshed, Scope, TableName,
 };
 
 pub struct Statement {
     pub op: OpId,
     pub catalog: CatalogId,
-    pub target: Target,
     /// Every table and branch that it refreshes.
     pub tables: Vec<TableId>,
     /// As storage spells it. `None` for the catalog.
@@ -26,150 +22,120 @@ pub struct Statement {
 }
 
 impl Statement {
-    pub fn send(
-        (id, target): Key,
-        reason: Reason,
-        catalog: &mut Catalog,
-        cx: &mut Context,
-    ) -> Self {
-        let (target, tables, name) = match target {
-            Target::Table(id) if !catalog.must_refresh_whole() => {
-                let name = catalog.tables[id].name.clone();
-                let family = catalog.tables.family(&name);
-                (Target::Table(family[0]), family, Some(name))
-            }
-            _ => {
-                let settle_time = catalog.settings.policy.settle_time;
-                catalog
-                    .whole
-                    .refreshes
-                    .begin_refresh(cx.now, settle_time, true);
-                (Target::Catalog, catalog.tables.ids().collect(), None)
+    pub fn send((id, target): Key, reason: Reason, cx: &mut Context) -> Self {
+        let (catalog, now) = (&mut cx.catalogs[id], cx.now);
+        let target = target.filter(|_| !catalog.must_refresh_whole());
+        let name = target.map(|id| catalog.tables[id].name.clone());
+        let (tables, table) = match &name {
+            Some(name) => (catalog.tables.family(name), Some(catalog.spelling(name))),
+            None => {
+                let policy = &catalog.settings.policy;
+                catalog.whole.refreshes.begin_refresh(now, policy, true);
+                (catalog.tables.ids(), None)
             }
         };
         for &id in &tables {
-            catalog.tables[id].begin_refresh(cx.now);
+            let is_blind = !catalog.tables[id].is_visible(now);
+            (catalog.tables).edit(id, |it| {
+                it.refreshes.begin_refresh(now, &it.policy, is_blind)
+            });
         }
-        let inventory = &catalog.discovery.inventory;
-        let table = name
-            .as_ref()
-            .map(|it| inventory.spelling_in_doris(it).clone());
-        let op = cx.begin(|op| {
-            let target = RefreshTarget {
-                catalog: catalog.name().clone(),
-                table,
-            };
-            Action::Refresh { op, target, reason }
-        });
+        let catalog = catalog.settings.name.clone();
+        let target = RefreshTarget { catalog, table };
         Self {
-            op,
+            op: cx.outbox.begin(|op| Action::Refresh(op, target, reason)),
             catalog: id,
-            target,
             tables,
             name,
             reason,
-            sent_at: cx.now,
+            sent_at: now,
         }
     }
 
-    pub fn end(
-        &self,
-        outcome: Outcome,
-        error: Option<&DorisError>,
-        catalog: &mut Catalog,
-        cx: &mut Context,
-    ) {
-        let (reason, message) = (self.reason, error.map(|it| it.message.clone()));
-        let scope = self.name.as_ref().map_or(Scope::Catalog, |_| Scope::Table);
-        let what = Happened::Refresh {
-            scope,
-            reason,
-            outcome,
-            error: message.clone(),
+    pub fn target(&self) -> Target {
+        self.name.as_ref().map(|_| self.tables[0])
+    }
+
+    pub fn end(&self, error: Option<&DorisError>, dry_run: bool, of: &mut Catalog, now: Moment) {
+        let refreshed = Refreshed {
+            scope: self.name.as_ref().map_or(Scope::Catalog, |_| Scope::Table),
+            reason: self.reason,
+            outcome: match error {
+                Some(_) => Outcome::Error,
+                None if dry_run => Outcome::DryRun,
+                None => Outcome::Ok,
+            },
+            error: error.map(|it| it.message.clone()),
         };
-        let record = Record::new(self.sent_at, None, what);
+        let record = Record::new(self.sent_at, None, Happened::Refresh(refreshed.clone()));
         for &id in &self.tables {
-            if let Some(table) = catalog.tables.get_mut(id) {
-                table.end_refresh(record.clone(), error.is_none());
-            }
+            of.tables.edit(id, |table| {
+                let interval = table.interval();
+                table.refreshes.in_flight.take_if(|_| error.is_some());
+                table.refreshes.complete_refresh(&table.policy, interval);
+                table.history.add(record.clone());
+            });
         }
         match error {
-            None => self.succeed(catalog),
-            Some(error) => self.fail(error, catalog, cx.now),
+            None => self.succeed(of),
+            Some(error) => self.fail(error, of, now),
         }
         // When all of Doris is down, that is told once and of no table.
         let is_outage = error.is_some_and(DorisError::is_outage);
-        catalog
-            .reporter
-            .record(self.name.clone().filter(|_| !is_outage), record);
-        if let Some(refreshes) = catalog.refreshes(self.target).filter(|_| !is_outage) {
+        let name = self.name.clone().filter(|_| !is_outage);
+        of.reporter.record(name.clone(), record);
+        if let Some(refreshes) = of.refreshes(self.target()).filter(|_| !is_outage) {
             let floor = refreshes.sent.version.and_then(|it| Some(it.snapshot?.id));
-            let took = cx.now.since(self.sent_at);
-            let kind = Refreshed {
-                scope,
-                reason,
-                outcome,
-                took,
-                floor,
-                error: message,
-            };
-            let kind = NoticeKind::Refreshed(kind);
-            cx.tell(Some(catalog.name()), self.name.clone(), kind);
+            let notice = Notice::Refreshed(refreshed, now.since(self.sent_at), floor);
+            of.outbox.tell(name, notice);
         }
     }
 
     fn succeed(&self, catalog: &mut Catalog) {
-        catalog.refusal.clear();
-        if self.target == Target::Catalog {
+        catalog.refusal = Backoff::default();
+        if self.name.is_none() {
             catalog.whole.refreshed();
         }
         // A table keeps its own turn through a catalog refresh, which spreads the tables out again.
-        let takes_turns = self.target != Target::Catalog || catalog.must_refresh_whole();
-        let tables = self
-            .tables
-            .iter()
-            .filter(|_| takes_turns)
-            .map(|id| Target::Table(*id));
-        for target in tables.chain([self.target]) {
+        let takes_turns = self.name.is_some() || catalog.must_refresh_whole();
+        for target in self.targets().filter(|it| takes_turns || it.is_none()) {
             catalog.edit(target, |refreshes| {
-                refreshes.own_turn = self.sent_at;
-                refreshes.backoff.clear();
+                (refreshes.own_turn, refreshes.backoff) = (self.sent_at, Backoff::default());
             });
         }
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        self.tables.iter().copied().map(Some).chain([self.target()])
     }
 
     fn fail(&self, error: &DorisError, catalog: &mut Catalog, now: Moment) {
         let pause = catalog.settings.policy.min_refresh_interval;
         catalog.whole.refreshes.in_flight = None;
-        match (error.kind, self.target) {
+        match (error.kind, &self.name) {
             _ if error.is_outage() => {}
-            (_, Target::Catalog) => catalog.whole.refreshes.backoff.fail(error, now, pause),
+            (_, None) => catalog.whole.refreshes.backoff.fail(error, now, pause),
             (DorisErrorKind::Catalog, _) => catalog.refusal.fail(error, now, pause),
+            // Doris did not take the table's own statement, so the catalog's replaces it.
             _ => {
                 for &id in &self.tables {
-                    self.fall_back(id, error, catalog, now);
+                    let Some(table) = catalog.tables.get(id) else {
+                        continue;
+                    };
+                    let (mut plan, mut retry_by) = (catalog.plan(table), now + table.interval());
+                    if catalog.may_refresh_whole() {
+                        // It has had its turn. A pause would put off the catalog's refresh too.
+                        catalog.edit(Some(id), |it| it.own_turn = self.sent_at);
+                        (plan.reason, retry_by) = (Reason::Overload, now);
+                        catalog.whole.fall_back_for(plan);
+                    }
+                    catalog.edit(Some(id), |it| {
+                        it.backoff.fail(error, now, pause);
+                        it.backoff.retry_at = it.backoff.retry_at.min(retry_by);
+                    });
                 }
             }
         }
-    }
-
-    /// Doris did not take the table's own statement, so the catalog's replaces it.
-    fn fall_back(&self, id: TableId, error: &DorisError, catalog: &mut Catalog, now: Moment) {
-        let Some(table) = catalog.tables.get(id) else {
-            return;
-        };
-        let mut plan = catalog.plan(table);
-        plan.reason = Reason::Overload;
-        let mut longest_pause = table.interval();
-        if catalog.may_refresh_whole() {
-            // It has had its turn. A pause would put off the catalog's next refresh too.
-            catalog.tables[id].refreshes.own_turn = self.sent_at;
-            longest_pause = Duration::ZERO;
-            catalog.whole.fall_back_for(plan);
-        }
-        let backoff = &mut catalog.tables[id].refreshes.backoff;
-        backoff.fail(error, now, catalog.settings.policy.min_refresh_interval);
-        backoff.retry_by(now + longest_pause);
     }
 }
 
@@ -177,8 +143,6 @@ impl Statement {
 pub fn may_be_skipped(report: RefreshReport) -> Option<DorisError> {
     let names = Some(report.unopened.join(", ")).filter(|it| !it.is_empty())?;
     let message = format!("FE {names} had not opened the table, and may have skipped the refresh");
-    Some(DorisError {
-        kind: DorisErrorKind::TimedOut,
-        message: message.into(),
-    })
+    let (kind, message) = (DorisErrorKind::TimedOut, message.into());
+    Some(DorisError { kind, message })
 }

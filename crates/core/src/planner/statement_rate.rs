@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::protocol::PlannerSettings;
-use crate::model::{Budget, BudgetKind, Moment, Policy, Shortage};
+use crate::model::{Budget, Moment, Policy};
 
 #[derive(Default)]
 pub struct StatementRate {
@@ -21,8 +21,8 @@ impl StatementRate {
             let each = settings.catalogs.iter().map(|catalog| of(&catalog.policy));
             each.min().unwrap_or(of(&Policy::default()))
         };
-        self.budget
-            .set_rate(Some(settings.max_statements_per_second));
+        let rate = settings.max_statements_per_second;
+        self.budget.set_rate(Some(rate));
         self.retry_interval = shortest(|policy| policy.min_refresh_interval);
         self.step = shortest(Policy::step);
     }
@@ -43,10 +43,8 @@ impl StatementRate {
         let mut budget = self.budget;
         budget.spend(now, ahead as u32);
         let at = (budget.available_at()).max(now + self.latency.saturating_mul(ahead as u32));
-        match at.since(now) > Duration::from_millis(500) {
-            true => at,
-            false => Moment::LONG_AGO,
-        }
+        let is_short = at.since(now) <= Duration::from_millis(500);
+        if is_short { Moment::LONG_AGO } else { at }
     }
 
     pub fn measure(&mut self, took: Duration) {
@@ -56,7 +54,7 @@ impl StatementRate {
     }
 
     /// For tables that need more statements than can be sent. A catalog refresh may have `saved` them.
-    pub fn shortage(&self, saved: bool) -> Shortage {
+    pub fn shortage(&self, saved: bool) -> String {
         let rate = 1.0 / self.statement_cost().as_secs_f64();
         let effect = match saved {
             true => "the whole catalog is refreshed instead",
@@ -66,12 +64,8 @@ impl StatementRate {
             true => "the Master answers too slowly for more; raise max_staleness or the retention",
             false => "raise doris.max_statements_per_second, max_staleness or the retention",
         };
-        Shortage {
-            budget: BudgetKind::Statements,
-            catalog: None,
-            message: format!(
-                "tables need more than the statement budget of {rate:.1} a second, so {effect}: {fix}"
-            ),
-        }
+        format!(
+            "tables need more than the statement budget of {rate:.1} a second, so {effect}: {fix}"
+        )
     }
 }

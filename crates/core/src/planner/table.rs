@@ -1,25 +1,24 @@
 //! One table or fallback branch: what was seen of it, what Doris may hold, and what happened to it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use smart_default::SmartDefault;
 
-use super::check_state::{Check, CheckState, LastCheck};
-use super::history::{Record, TableHistory};
+use super::check_state::{Check, CheckState, Found, LastCheck};
+use super::history::{Expiry, TableHistory};
 use super::inventory::{InStorage, Presence};
 use super::refresh_state::RefreshState;
 use super::rule::{self, Facts, HOUR};
 use crate::model::{
-    CatalogSettings, CheckRequest, CheckResult, ClockReading, Dag, Depth, Moment, Policy, Probe,
-    Reason, StorageError, TableName, TableReport, Verdict,
+    CatalogSettings, CheckRequest, CheckResult, ClockReading, Dag, Depth, Moment, Policy, Reason,
+    TableName, TableReport, Verdict,
 };
 use crate::verdict::{self, FallbackBranch, Timeline};
 
-#[derive(Clone, SmartDefault)]
+#[derive(Clone, smart_default::SmartDefault)]
 pub struct Table {
     pub name: TableName,
     /// A branch that reads of the table fall back to. One statement refreshes both.
@@ -31,26 +30,23 @@ pub struct Table {
     #[default((Moment::LONG_AGO, Reason::Start))]
     pub added: (Moment, Reason),
     pub presence: Presence,
-    pub check_state: CheckState,
+    pub checks: CheckState,
     pub refreshes: RefreshState,
     pub history: TableHistory,
 }
 
 impl Table {
     pub fn new(name: TableName, branch: Option<Arc<str>>, added: (Moment, Reason)) -> Self {
-        Self {
-            name,
-            branch,
-            added,
-            ..Self::default()
-        }
+        let mut table = Self::default();
+        (table.name, table.branch, table.added) = (name, branch, added);
+        table
     }
 
     pub fn configure(&mut self, settings: &CatalogSettings) {
         let reads_it = |dag: &Dag| dag.tables.iter().any(|it| it.matches(&self.name));
         self.dags = settings.dags.iter().positions(reads_it).collect();
         self.policy = settings.policy_for(&self.name);
-        if let Some(timeline) = &mut self.check_state.timeline {
+        if let Some(timeline) = &mut self.checks.timeline {
             timeline.reassess(&self.policy);
         }
     }
@@ -60,11 +56,11 @@ impl Table {
     }
 
     pub fn timeline(&self) -> Option<&Timeline> {
-        self.check_state.timeline.as_ref()
+        self.checks.timeline.as_ref()
     }
 
     pub fn interval(&self) -> Duration {
-        self.policy.interval(self.check_state.life(&self.policy))
+        self.checks.interval(&self.policy)
     }
 
     /// Whether storage lists it, or once showed it.
@@ -74,15 +70,15 @@ impl Table {
 
     /// Whether a query may read it. A table exists until both storage and Doris say otherwise.
     pub fn exists(&self) -> bool {
-        match self.check_state.last_check {
-            LastCheck::OtherKind => !self.refreshes.is_settled(),
+        match self.checks.last {
+            LastCheck::OtherKind => self.refreshes.unsettled_since.is_some(),
             LastCheck::Nothing => self.presence.doris_may_hold && self.branch.is_none(),
             _ => true,
         }
     }
 
     pub fn is_missing(&self) -> bool {
-        self.check_state.last_check == LastCheck::Nothing || !self.is_checked()
+        self.checks.last == LastCheck::Nothing || !self.is_checked()
     }
 
     /// Whether a check has found it, and it has not been dropped since.
@@ -90,214 +86,166 @@ impl Table {
         self.timeline().is_some() && self.exists()
     }
 
-    pub fn has_gone(&self) -> bool {
-        self.timeline().is_some() && self.is_missing()
-    }
-
     /// Whether Doris may have dropped it, or may spell it otherwise, since it was `asked_at`.
     pub fn is_in_doubt(&self, asked_at: Moment) -> bool {
         let has_gone = self.is_missing() || self.presence.storage == InStorage::Absent;
-        has_gone && self.was_seen()
-            || self.added.0 > asked_at && self.added.1 == Reason::NewTable
-            || self.refreshes.backoff.error().is_some()
+        let is_new = self.added.0 > asked_at && self.added.1 == Reason::NewTable;
+        has_gone && self.was_seen() || is_new || self.refreshes.backoff.error.is_some()
     }
 
     /// Whether its last check found it, and the next is not overdue.
     pub fn is_visible(&self, now: Moment) -> bool {
-        let next = self.check_state.seen_at + self.check_state.period(&self.policy).0;
-        self.check_state.last_check == LastCheck::Table && now <= next + rule::grace(&self.policy)
+        let next = self.checks.seen_at + self.checks.period(&self.policy).0;
+        self.checks.found_table() && now <= next + rule::grace(&self.policy)
     }
 
     /// A share of `whole` that differs from table to table, to spread their work.
     fn share_of(&self, whole: Duration) -> Duration {
-        let mut hasher = DefaultHasher::new();
-        self.name.hash(&mut hasher);
-        whole / 1024 * (hasher.finish() % 1024) as u32
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.name);
+        whole / 1024 * (hash % 1024) as u32
     }
 
     pub fn facts(&self, before_firing: Option<Range<Moment>>) -> Facts<'_> {
-        let (policy, refreshes, check_state) = (&self.policy, &self.refreshes, &self.check_state);
-        let (life, (added_at, first_reason)) = (check_state.life(policy), self.added);
+        let (policy, refreshes, checks) = (&self.policy, &self.refreshes, &self.checks);
+        let (life, (added_at, first_reason)) = (checks.life(policy), self.added);
         let (interval, last) = (policy.interval(life), refreshes.sent.sent_at);
         let unseen_at = match self.timeline() {
-            Some(_) => {
-                (check_state.known_until() + interval).max(check_state.seen_at)
-                    + rule::grace(policy)
-            }
+            Some(_) => (checks.known_until() + interval).max(checks.seen_at) + rule::grace(policy),
             None => added_at + rule::first_look_time(policy),
         };
-        let is_hourly = policy.max_staleness.is_some_and(|limit| limit <= HOUR);
+        let timer = match policy.max_staleness {
+            Some(limit) if limit <= HOUR => (HOUR - self.share_of(HOUR / 2)).max(interval),
+            _ => Duration::MAX,
+        };
         Facts {
             policy,
             refreshes,
             added_at,
             interval,
             safe_interval: policy.safe_interval(life),
-            unseen_at,
-            unseen_reason: if last == Moment::LONG_AGO {
-                first_reason
-            } else {
-                Reason::Blind
+            unseen: match last {
+                Moment::LONG_AGO => (unseen_at, first_reason),
+                _ => (unseen_at, Reason::Blind),
             },
-            is_blind: check_state.last_check != LastCheck::Table,
-            timer: match is_hourly {
-                true => last.max(added_at) + (HOUR - self.share_of(HOUR / 2)).max(interval),
-                false => Moment::NEVER,
-            },
+            is_blind: !checks.found_table(),
+            timer: last.max(added_at) + timer,
             before_firing,
         }
     }
 
     /// `for_dag` is when it must be checked for the next DAG that reads it.
     pub fn next_check(&self, for_dag: Moment) -> Moment {
-        let (policy, check_state) = (&self.policy, &self.check_state);
-        if check_state.last_check == LastCheck::Pending {
-            return self.added.0;
-        }
-        let (last, (mut period, _)) = (check_state.checked_at, check_state.period(policy));
-        if last == check_state.thoroughly_checked_at && check_state.last_check == LastCheck::Table {
+        let (policy, checks, last) = (&self.policy, &self.checks, self.checks.checked_at);
+        let (period, soonest) = (checks.period(policy).0, last + policy.poll_interval);
+        let overdue_at = (checks.known_until() + self.interval()).max(soonest);
+        let mut due = match checks.last {
+            LastCheck::Pending => return self.added.0,
             // Tables that a start or a barrier checked together part ways.
-            period = self.share_of(period).max(policy.poll_interval);
-        }
-        let mut due = last + period;
-        if check_state.last_check == LastCheck::Table {
-            due = due.min(
-                (check_state.known_until() + self.interval()).max(last + policy.poll_interval),
-            );
-        }
+            LastCheck::Table if last == checks.thoroughly_checked_at => {
+                (last + self.share_of(period)).clamp(soonest, overdue_at)
+            }
+            LastCheck::Table => (last + period).min(overdue_at),
+            _ => last + period,
+        };
         // Slow checks share wake-ups, which are most of what an idle daemon costs.
         if due.since(last) >= policy.step() * 8 {
             due = due.round_down(policy.step() / 4);
         }
-        if last < for_dag {
-            due.min(for_dag)
-        } else {
-            due
-        }
-    }
-
-    /// The probes of a routine check that begins `now`.
-    pub fn depth(&self, is_for_dag: bool, is_remote: bool, now: Moment) -> Depth {
-        // With no change to refresh, Doris holds only the latest snapshot, and no expiry takes that.
-        let spares_earliest = is_remote && self.refreshes.change.is_none();
-        self.check_state
-            .depth(&self.policy, is_for_dag, spares_earliest, now)
+        due.min(if last < for_dag { for_dag } else { due })
     }
 
     pub fn request(&self, depth: Depth) -> CheckRequest {
         CheckRequest {
-            known: self.timeline().map(|timeline| timeline.state().clone()),
+            known: self.timeline().map(|timeline| timeline.state.clone()),
             depth,
             floor: self.refreshes.newest().oldest_id(),
             ..CheckRequest::first_look(self.name.clone(), self.branch.clone())
         }
     }
 
-    /// Takes in a check that has just ended. Returns the change that it found, and any new expiry.
+    /// Takes in a check that has just ended. Returns the change that it found, and any expiry.
     pub fn checked(
         &mut self,
         check: Check,
-        result: Result<CheckResult, StorageError>,
+        found: Found,
         clock: ClockReading,
-    ) -> (Option<Reason>, Option<Record>) {
-        let (now, before) = (clock.moment, self.check_state.known_until());
-        let [hint, next, schema, earliest] = Probe::ALL.map(|it| self.check_state.probed_at(it));
-        let lacks_floor =
-            matches!(&result, Ok(CheckResult::Table(it)) if it.clues.is_floor_deleted);
-        let change = self.check_state.absorb(check, result, &self.policy, clock);
-        let mut rolled_back = None;
+    ) -> (Option<Reason>, Option<Expiry>) {
+        let (now, before) = (clock.moment, self.checks.known_until());
+        let [hint, next, schema, earliest] = self.checks.probed_at;
+        let lacks_floor = matches!(&found, Ok(CheckResult::Table(it)) if it.clues.is_floor_deleted);
+        let change = self.checks.absorb(check, found, &self.policy, clock);
+        let (range, mut rolled_back) = (self.checks.range(), None);
         if let Some(reason) = change {
             let is_first_look = reason == Reason::NewTable;
             let reason = if is_first_look { self.added.1 } else { reason };
-            self.refreshes.note_change(reason, before, now);
-            let settling_time = self.policy.settling_time(self.interval());
-            if reason == Reason::Start && self.check_state.idle() >= settling_time.saturating_mul(2)
-            {
-                self.refreshes.note_old_age();
-            }
-            if reason == Reason::Rewritten {
-                rolled_back = self.note_rollback(before..now);
-                self.refreshes.forget_versions();
-                self.history.rewritten_at = now;
+            let old_age = self.policy.settling_time(self.interval()).saturating_mul(2);
+            let refreshes = &mut self.refreshes;
+            refreshes.note_change(reason, before, now);
+            let mut since = hint.max(next);
+            match reason {
+                // The last change is older than any load, so the next refresh settles the table.
+                Reason::Start if self.checks.idle() >= old_age => {
+                    refreshes.unsettled_since = Some(Moment::LONG_AGO);
+                }
+                Reason::Rewritten => {
+                    // A rollback that deletes the cached snapshot fails queries, as an expiry does.
+                    let cached = refreshes.confirmed.oldest_id().zip(range);
+                    let deleted = cached.filter(|(floor, range)| range.latest.id < *floor);
+                    rolled_back = deleted.map(|(floor, it)| (floor, it.earliest.id, before..now));
+                    refreshes.forget_versions();
+                }
+                Reason::Expiry => since = Moment::NEVER,
+                Reason::Schema => since = schema,
+                _ => {}
             }
             if matches!(reason, Reason::Rewritten | Reason::Expiry) {
-                self.refreshes.hurry(reason, now);
+                refreshes.hurry(reason, now);
             }
-            let since = match reason {
-                Reason::Expiry => Moment::NEVER,
-                Reason::Schema => schema,
-                _ => hint.max(next),
-            };
-            let latest = self.check_state.range().map(|it| it.latest);
-            (self.refreshes).add_version(latest, since..now, self.policy.settle_time);
+            refreshes.add_version(range.map(|it| it.latest), since..now, &self.policy);
+        } else if !lacks_floor {
+            return (None, None);
         }
-        let expiry = (change.is_some() || lacks_floor)
-            .then(|| self.watch_floors(lacks_floor, earliest..now));
-        (change, expiry.flatten().or(rolled_back))
+        let expiry = self.watch_floors(lacks_floor, earliest..now);
+        (change, expiry.or(rolled_back))
     }
 
-    /// A rollback that deletes the cached snapshot fails queries, as an expiry does.
-    fn note_rollback(&mut self, between: Range<Moment>) -> Option<Record> {
-        let floor = self.refreshes.confirmed.oldest_id()?;
-        let range = self.check_state.range().filter(|it| it.latest.id < floor)?;
-        self.history.note_expiry(floor, range.earliest.id, between)
-    }
-
-    /// Hurries the refresh if expiry is near, and notes it if expiry came first.
-    fn watch_floors(&mut self, lacks_floor: bool, between: Range<Moment>) -> Option<Record> {
-        let (range, now) = (self.check_state.range()?, between.end);
+    /// Hurries the refresh if expiry is near, and returns the expiry if that came first.
+    fn watch_floors(&mut self, lacks_floor: bool, between: Range<Moment>) -> Option<Expiry> {
+        let (range, now, settle) = (self.checks.range()?, between.end, self.policy.settle_time);
         let retention = self.timeline()?.stated_retention(&self.policy);
-        if let Some(floor) = self.refreshes.newest().oldest_id() {
-            let (sent_at, settle) = (self.refreshes.newest().sent_at, self.policy.settle_time);
-            let refreshed = floor.max(self.check_state.latest_at(sent_at - settle)?);
-            let turn = (sent_at + self.interval()).max(self.refreshes.quiet_until);
-            let is_far_behind =
-                now + settle < turn && rule::is_far_behind(refreshed, range, retention);
-            let is_gone = lacks_floor || floor < range.earliest.id;
+        let is_gone = |floor: &i64| lacks_floor || *floor < range.earliest.id;
+        let (interval, refreshes) = (self.interval(), &mut self.refreshes);
+        if let Some(floor) = refreshes.newest().oldest_id() {
+            let sent_at = refreshes.newest().sent_at;
+            let refreshed = floor.max(self.checks.latest_at(sent_at - settle)?);
+            let can_gain = now + settle < (sent_at + interval).max(refreshes.quiet_until);
+            let is_far_behind = can_gain && rule::is_far_behind(refreshed, range, retention);
             // Later commits must not add a second refresh to the one that is on its way.
-            match self.refreshes.urgent.map(|it| (it.reason, it.first)) {
-                None if is_gone => self.refreshes.hurry(Reason::FloorGone, now),
-                Some((Reason::Expiry, at)) if is_gone => {
-                    self.refreshes.hurry(Reason::FloorGone, at)
-                }
-                None if is_far_behind => self.refreshes.hurry(Reason::Expiry, now),
+            let urgent = refreshes.urgent.map(|it| (it.reason, it.first));
+            match urgent.unwrap_or((Reason::Expiry, now)) {
+                (Reason::Expiry, at) if is_gone(&floor) => refreshes.hurry(Reason::FloorGone, at),
+                _ if urgent.is_none() && is_far_behind => refreshes.hurry(Reason::Expiry, now),
                 _ => {}
             }
         }
-        let floor = self.refreshes.confirmed.oldest_id()?;
-        let is_gone = lacks_floor || floor < range.earliest.id;
-        is_gone.then(|| self.history.note_expiry(floor, range.earliest.id, between))?
-    }
-
-    pub fn begin_refresh(&mut self, now: Moment) {
-        let is_blind = !self.is_visible(now);
-        (self.refreshes).begin_refresh(now, self.policy.settle_time, is_blind);
-    }
-
-    pub fn end_refresh(&mut self, record: Record, is_done: bool) {
-        self.refreshes.in_flight.take_if(|_| !is_done);
-        let interval = self.interval();
-        self.refreshes.complete_refresh(&self.policy, interval);
-        self.history.note_refresh(record);
+        let floor = refreshes.confirmed.oldest_id().filter(is_gone)?;
+        Some((floor, range.earliest.id, between))
     }
 
     /// Returns the range of an expiry that the confirmed refresh has ended.
     pub fn end_expiry(&mut self, now: Moment) -> Option<Range<Moment>> {
-        let earliest = self.check_state.range().map_or(0, |it| it.earliest.id);
-        let is_whole = self
-            .refreshes
-            .confirmed
-            .oldest_id()
-            .is_none_or(|id| id >= earliest);
-        is_whole.then(|| self.history.end_expiry(now))?
+        let earliest = self.checks.range().map_or(0, |it| it.earliest.id);
+        let is_whole = self.refreshes.confirmed.oldest_id().unwrap_or(earliest) >= earliest;
+        self.history.last_expiry = Some(self.history.expired_since().filter(|_| is_whole)?..now);
+        self.history.last_expiry.clone()
     }
 
     /// `None` for what is no table, or not known to be one yet.
     pub fn verdict(&self) -> Option<Verdict> {
-        match self.check_state.last_check {
+        match self.checks.last {
             _ if !self.exists() => None,
             LastCheck::OtherKind => None,
-            LastCheck::Table => self.timeline().map(Timeline::verdict),
+            LastCheck::Table => Some(self.timeline()?.verdict),
             LastCheck::Failed(_) => Some(Verdict::Unreadable),
             LastCheck::Pending if self.presence.storage != InStorage::Absent => None,
             _ => Some(Verdict::Unwatched),
@@ -305,11 +253,10 @@ impl Table {
     }
 
     pub fn report(&self, catalog: &Arc<str>) -> Option<TableReport> {
-        let (name, verdict, policy) = (self.shown_name(), self.verdict()?, &self.policy);
-        let trouble = match (&self.check_state.last_check, self.timeline()) {
-            (LastCheck::Table, Some(seen)) => {
-                return Some(verdict::describe(catalog, &name, seen, policy));
-            }
+        let (name, verdict, seen) = (self.shown_name(), self.verdict()?, self.timeline());
+        let mut report = verdict::describe(catalog, &name, seen, &self.policy);
+        let trouble = match (&self.checks.last, seen) {
+            (LastCheck::Table, _) => return Some(report),
             (LastCheck::Failed(error), _) => error.to_string(),
             (_, Some(_)) => {
                 "The warehouse no longer shows this table, so it is refreshed at every \
@@ -322,22 +269,14 @@ impl Table {
                  every interval. Add `{name}` to `locations`, or to `exclude`."
             ),
         };
-        Some(match self.timeline() {
-            None => verdict::unseen(catalog, &name, verdict, trouble, policy),
-            Some(seen) => TableReport {
-                verdict,
-                advice: Some(trouble),
-                fix: None,
-                alter_statement: None,
-                ..verdict::describe(catalog, &name, seen, policy)
-            },
-        })
+        report.overrule(verdict, trouble, None);
+        Some(report)
     }
 
     /// How this table, if it is a fallback branch, limits queries on `main`.
     pub fn fallback_of(&self, main: &Table) -> Option<FallbackBranch> {
-        let is_seen = |it: &Table| it.check_state.last_check == LastCheck::Table;
-        let branch = (self.branch.as_ref()).filter(|_| is_seen(self) && is_seen(main))?;
+        let are_seen = self.checks.found_table() && main.checks.found_table();
+        let branch = self.branch.as_ref().filter(|_| are_seen)?;
         FallbackBranch::of(main.timeline()?, branch, self.timeline()?, &self.policy)
     }
 }

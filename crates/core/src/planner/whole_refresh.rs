@@ -17,6 +17,7 @@ pub struct WholeRefresh {
     safe_interval: Duration,
     /// The shortest interval of any table that was seen to expire snapshots.
     pub shortest_interval: Duration,
+    timer: Duration,
     policy: Policy,
     /// For the tables that it replaces. A fan-out may put it off from `due` to `deadline`.
     fallback: Option<Plan>,
@@ -26,27 +27,22 @@ impl WholeRefresh {
     pub fn configure(&mut self, settings: &CatalogSettings) {
         self.interval = verdict::blind_interval(settings);
         self.safe_interval = verdict::blind_safe_interval(settings);
-        self.shortest_interval = self.interval;
-        self.policy = settings.policy;
+        self.timer = settings.refresh_catalog_every.unwrap_or(Duration::MAX);
+        (self.shortest_interval, self.policy) = (self.interval, settings.policy);
     }
 
     /// Has the catalog refreshed for a table with this plan: in time for it, or when a timer would.
-    pub fn fall_back_for(&mut self, plan: Plan) {
+    pub fn fall_back_for(&mut self, mut plan: Plan) {
         // It may have to wait its turn.
         let by = (plan.deadline - self.policy.settle_time - self.policy.step()).max(plan.due);
-        let due = (self.refreshes.sent.sent_at + self.interval).clamp(plan.due, by);
-        let deadline = by + plan.spare.min(self.policy.fanout_window);
-        let fallback = self.fallback.get_or_insert(Plan {
-            due,
-            deadline,
-            ..plan
-        });
-        (fallback.due, fallback.deadline) =
-            (fallback.due.min(due), fallback.deadline.min(deadline));
+        plan.due = (self.refreshes.sent.sent_at + self.interval).clamp(plan.due, by);
+        plan.deadline = by + plan.spare.min(self.policy.fanout_window);
+        let first = self.fallback.get_or_insert(plan);
+        (first.due, first.deadline) = (first.due.min(plan.due), first.deadline.min(plan.deadline));
     }
 
     pub fn is_fallback(&self) -> bool {
-        self.fallback.is_some() && self.refreshes.backoff.error().is_none()
+        self.fallback.is_some() && self.refreshes.backoff.error.is_none()
     }
 
     pub fn refreshed(&mut self) {
@@ -55,59 +51,40 @@ impl WholeRefresh {
     }
 
     /// When it is next refreshed, and why. If `is_hopeful`, listings come in time.
-    pub fn next(
-        &self,
-        settings: &CatalogSettings,
-        discovery: &Discovery,
-        dags: &Dags,
-        is_hopeful: bool,
-    ) -> Option<(Moment, Reason)> {
-        let (policy, refreshes, started_at) =
-            (&settings.policy, &self.refreshes, discovery.started_at);
+    pub fn next(&self, discovery: &Discovery, dags: &Dags, is_hopeful: bool) -> (Moment, Reason) {
+        let (policy, refreshes, started_at) = (&self.policy, &self.refreshes, discovery.started_at);
         let (last, is_blind) = (refreshes.sent.sent_at, discovery.is_blind());
         // The catalog follows the rule too. Its listing is its check.
-        let unseen_at = discovery.overdue_at(self.interval);
-        let is_start = last < started_at && unseen_at <= discovery.first_round_at();
+        let unseen = match discovery.overdue_at(self.interval) {
+            _ if is_hopeful && !is_blind => (Moment::NEVER, Reason::Blind),
+            at if last < started_at && at <= discovery.first_round_at() => (at, Reason::Start),
+            at => (at, Reason::Blind),
+        };
         let own = rule::plan(&Facts {
             policy,
             refreshes,
             added_at: started_at,
             interval: self.interval,
             safe_interval: self.safe_interval,
-            unseen_at: if is_hopeful && !is_blind {
-                Moment::NEVER
-            } else {
-                unseen_at
-            },
-            unseen_reason: if is_start {
-                Reason::Start
-            } else {
-                Reason::Blind
-            },
+            unseen,
             is_blind,
-            timer: last.max(started_at) + settings.refresh_catalog_every.unwrap_or(Duration::MAX),
-            before_firing: dags.before_any_firing(),
+            timer: last.max(started_at) + self.timer,
+            before_firing: dags.ahead_of(dags.soonest(), 1),
         });
-        let fallback = (self.fallback).map(|it| {
-            (
-                it.due.max(refreshes.quiet_until.min(it.deadline)),
-                it.reason,
-            )
-        });
-        // Tables that have had no first check may be as short-lived as any that has.
-        let unchecked = (discovery.awaits_first_checks() && last > started_at)
-            .then_some((last + self.shortest_interval, Reason::Start));
-        let others = fallback.into_iter().chain(unchecked);
-        let (at, reason) = others.fold((own.due, own.reason), Ord::min);
-        let allowed_at = match refreshes.own_turn == Moment::LONG_AGO {
-            true => discovery.first_refresh_at(self.shortest_interval.min(policy.fanout_window)),
-            false => refreshes.own_turn + policy.min_refresh_interval,
+        let mut next = (own.due, own.reason);
+        if let Some(it) = self.fallback {
+            next = next.min((refreshes.quiet_until.clamp(it.due, it.deadline), it.reason));
+        }
+        if discovery.awaits_first_checks() && last > started_at {
+            // Tables that have had no first check may be as short-lived as any that has.
+            next = next.min((last + self.shortest_interval, Reason::Start));
+        }
+        let distance = self.shortest_interval.min(policy.fanout_window);
+        let allowed_at = match refreshes.own_turn {
+            Moment::LONG_AGO => discovery.first_refresh_at(distance),
+            turn => turn + policy.min_refresh_interval,
         };
-        Some((
-            at.max(allowed_at)
-                .max(refreshes.backoff.retry_at())
-                .finite()?,
-            reason,
-        ))
+        let (at, reason) = next;
+        (at.max(allowed_at).max(refreshes.backoff.retry_at), reason)
     }
 }

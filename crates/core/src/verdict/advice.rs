@@ -53,14 +53,14 @@ impl Timeline {
                 "The retention from before the last ALTER TABLE is still in force: restart {job}, \
                  and see that it does not set that retention itself."
             )),
-            Limit::Unrecorded { was_witnessed, .. } => Some(match was_witnessed {
-                true => format!("Snapshots expire sooner than the schema says: {REMOVE_HIDDEN}"),
-                false => format!(
-                    "The table holds fewer snapshots than its schema keeps. After a cleanup, a \
-                     rollback or a long pause, this passes by itself. If the earliest snapshot \
-                     moves on as the table commits, {REMOVE_HIDDEN}"
-                ),
-            }),
+            Limit::Unrecorded(_) => Some(format!(
+                "Snapshots expire sooner than the schema says: {REMOVE_HIDDEN}"
+            )),
+            Limit::Short(_) => Some(format!(
+                "The table holds fewer snapshots than its schema keeps. After a cleanup, a \
+                 rollback or a long pause, this passes by itself. If the earliest snapshot moves \
+                 on as the table commits, {REMOVE_HIDDEN}"
+            )),
             _ if source == RetentionSource::Config => Some(format!(
                 "`retention` in refreshd's configuration is shorter than the schema's: keep \
                  snapshots longer in {job}, restart it, and raise `retention` to match."
@@ -78,14 +78,9 @@ impl Timeline {
                  {TIME_RETAINED_KEY}."
             ),
         };
-        Remedy {
-            fix,
-            statement: options.map(|options| {
-                let [database, table] =
-                    [&name.database, &name.table].map(|it| quote_identifier(it));
-                format!("ALTER TABLE {database}.{table} SET ({options});")
-            }),
-        }
+        let [database, table] = [&name.database, &name.table].map(|it| quote_identifier(it));
+        let statement = options.map(|it| format!("ALTER TABLE {database}.{table} SET ({it});"));
+        Remedy { fix, statement }
     }
 
     /// Only values above the declared ones, so each is a change and none cuts what is kept.
@@ -96,11 +91,9 @@ impl Timeline {
             (policy.max_query_duration).saturating_add(margin(policy).saturating_add(interval));
         // With a quarter to spare, so that the verdict does not turn on the next fast commit.
         let life = times(needed, 1.25);
-        let (gap, pause) = (outlook.cadence)
-            .map_or((Duration::from_secs(1), Duration::ZERO), |cadence| {
-                (cadence.typical, cadence.checkpoint_gap + cadence.skew)
-            });
-        let commits = life.as_secs_f64() * SAFETY_FACTOR / gap.as_secs_f64().max(0.001);
+        let gap = outlook.cadence.map_or(1.0, |it| it.typical.as_secs_f64());
+        let pause = outlook.cadence.map_or(Duration::ZERO, |it| it.pause());
+        let commits = life.as_secs_f64() * SAFETY_FACTOR / gap.max(0.001);
         let count = (commits.ceil() as u64).saturating_add(1);
         let age = life.saturating_add(pause);
         // An age that had to outlast a slow table's pauses would vary as much as they do.

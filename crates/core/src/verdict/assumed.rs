@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::outlook::{Outlook, longest_safe_query};
-use super::report::{seconds, shortfall, unseen};
+use super::report::{describe, seconds, shortfall};
 use crate::model::{CatalogSettings, Policy, RetentionOptions, TableName, TableReport, Verdict};
 
 /// Every policy that a table of the catalog can have.
@@ -19,9 +19,8 @@ fn policies(catalog: &CatalogSettings) -> impl Iterator<Item = Policy> {
 /// The outlook of the policy that leaves its longest query the least time to spare.
 pub fn blind_outlook(catalog: &CatalogSettings) -> (Outlook, Policy) {
     let spare = |(outlook, policy): &(Outlook, Policy)| {
-        let life = outlook.life();
-        let spare = life.saturating_sub(policy.max_query_duration);
-        (outlook.verdict, spare, life)
+        let spare = outlook.life().saturating_sub(policy.max_query_duration);
+        (outlook.verdict, spare, outlook.life())
     };
     let outlooks = policies(catalog).map(|policy| (Outlook::assume(&policy), policy));
     let own = (Outlook::assume(&catalog.policy), catalog.policy);
@@ -52,33 +51,23 @@ pub fn assumes_default_retention(catalog: &CatalogSettings) -> bool {
 pub fn blind_report(catalog: &CatalogSettings) -> (TableReport, Policy) {
     let (outlook, policy) = blind_outlook(catalog);
     let longest = (outlook.cautious_life).map(|life| longest_safe_query(life, &policy));
-    let is_assumed = assumes_default_retention(catalog);
-    let mut advice = Vec::new();
-    if is_assumed {
-        advice.push(
-            "With no `warehouse` and no `retention`, refreshd assumes Paimon's defaults (snapshots \
-             kept for 1h) and cannot tell whether the tables keep them."
-                .to_owned(),
-        );
-    }
-    if !is_assumed || outlook.verdict != Verdict::Ok {
-        advice.extend(longest.map(|longest| shortfall(longest, &policy)));
-    }
-    let verdict = match is_assumed {
-        true => outlook.verdict.min(Verdict::Unwatched),
-        false => outlook.verdict,
+    let assumption = "With no `warehouse` and no `retention`, refreshd assumes Paimon's defaults \
+        (snapshots kept for 1h) and cannot tell whether the tables keep them.";
+    let fix = "Keep snapshots longer and set `retention` to match, or lower `max_query_duration`.";
+    let fix = (outlook.verdict != Verdict::Ok).then_some(fix.to_owned());
+    let figures = longest.map(|longest| shortfall(longest, &policy));
+    let (best, advice) = match (assumes_default_retention(catalog), figures) {
+        (false, figures) => (Verdict::Ok, figures.unwrap_or_default()),
+        (true, Some(it)) if fix.is_some() => (Verdict::Unwatched, format!("{assumption} {it}")),
+        (true, _) => (Verdict::Unwatched, assumption.to_owned()),
     };
-    let name = TableName::new("*", "*");
-    let report = TableReport {
+    let mut report = TableReport {
         lifetime_seconds: outlook.lifetime.map(seconds),
         commit_interval_seconds: outlook.cadence.map(|cadence| seconds(cadence.typical)),
         longest_safe_query_seconds: longest.map(seconds),
         interval_seconds: Some(seconds(blind_interval(catalog))),
-        fix: (outlook.verdict != Verdict::Ok).then(|| {
-            "Keep snapshots longer and set `retention` to match, or lower `max_query_duration`."
-                .into()
-        }),
-        ..unseen(&catalog.name, &name, verdict, advice.join(" "), &policy)
+        ..describe(&catalog.name, &TableName::new("*", "*"), None, &policy)
     };
+    report.overrule(outlook.verdict.min(best), advice, fix);
     (report, policy)
 }

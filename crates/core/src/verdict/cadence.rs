@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Policy, Stamp};
+use crate::model::Stamp;
 
 /// Commits may come this much faster than they have.
 pub const SAFETY_FACTOR: f64 = 1.25;
@@ -22,25 +22,15 @@ pub struct Cadence {
 impl Cadence {
     /// `stamps` ascend by id and may skip ids. `None` with fewer than two.
     pub fn measure(stamps: &[Stamp]) -> Option<Self> {
-        if stamps.is_sorted_by_key(|stamp| stamp.time_millis) {
-            return Self::on_one_clock(stamps);
-        }
         let (stamps, skew) = align_clocks(stamps);
-        Self::on_one_clock(&stamps).map(|cadence| Self { skew, ..cadence })
-    }
-
-    fn on_one_clock(stamps: &[Stamp]) -> Option<Self> {
         let mut gaps: Vec<f64> = stamps.windows(2).map(mean_gap).collect();
-        let upper_quartile = (gaps.len().checked_sub(1)? * 3).div_ceil(4);
-        let checkpoint_gap = *gaps
-            .select_nth_unstable_by(upper_quartile, f64::total_cmp)
-            .1;
+        gaps.sort_unstable_by(f64::total_cmp);
+        let checkpoint_gap = gaps[(gaps.len().checked_sub(1)? * 3).div_ceil(4)];
 
         // A table that often falls silent still commits at its checkpoints' rate in between. That
         // is the middle gap, once those from a checkpoint to its compaction are left out.
         gaps.retain(|gap| *gap >= checkpoint_gap / 8.0);
-        let middle = gaps.len() / 2;
-        let rhythm = checkpoint_gap.min(*gaps.select_nth_unstable_by(middle, f64::total_cmp).1);
+        let rhythm = checkpoint_gap.min(gaps[gaps.len() / 2]);
 
         let (mut millis, mut commits) = (0.0, 0.0);
         for pair in stamps.windows(2) {
@@ -54,7 +44,7 @@ impl Cadence {
         Some(Self {
             typical: from_millis(millis / commits),
             checkpoint_gap: from_millis(checkpoint_gap),
-            skew: Duration::ZERO,
+            skew,
         })
     }
 
@@ -67,14 +57,9 @@ impl Cadence {
         }
     }
 
-    /// How long the time limit spares a snapshot once it has a successor.
-    pub fn life_by_age(&self, time_retained: Duration) -> Duration {
-        time_retained.saturating_sub(self.checkpoint_gap + self.skew)
-    }
-
-    /// Whether the commits came back to back, as a batch job's do.
-    pub fn is_burst(&self, policy: &Policy) -> bool {
-        self.checkpoint_gap < policy.poll_interval / 4
+    /// How long a snapshot can seem to wait for a successor.
+    pub fn pause(&self) -> Duration {
+        self.checkpoint_gap + self.skew
     }
 }
 
@@ -83,7 +68,6 @@ impl Cadence {
 /// Committers whose clocks differ make a step forward for each step back, and the two together are
 /// real time. A step back with no such partner is one clock being set, and counts as no time.
 fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
-    let step = |pair: &[Stamp]| pair[1].time_millis.saturating_sub(pair[0].time_millis) as f64;
     let mut steps: Vec<f64> = stamps.windows(2).map(step).collect();
     let ids = |place: usize| id_distance(&stamps[place..=place + 1]);
     let mut gaps = Vec::from_iter(stamps.windows(2).map(mean_gap).filter(|it| *it > 0.0));
@@ -92,11 +76,8 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
     let mut skew: f64 = 0.0;
     for back in 0..steps.len() {
         let lost = -steps[back];
-        if lost <= 0.0 {
-            continue;
-        }
-        steps[back] = 0.0;
-        let partners = (0..steps.len()).filter(|&place| steps[place] >= lost);
+        steps[back] = steps[back].max(0.0);
+        let partners = (0..steps.len()).filter(|&place| lost > 0.0 && steps[place] >= lost);
         if let Some(forward) = partners.min_by_key(|place| place.abs_diff(back)) {
             // The partner may be a pause or a jump of its own, which must stay one long gap.
             let both = steps[forward] - lost;
@@ -114,12 +95,8 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
 
 /// Zero when the writer's clock went back.
 pub fn elapsed(from: Stamp, to: Stamp) -> Duration {
-    Duration::from_millis(
-        to.time_millis
-            .saturating_sub(from.time_millis)
-            .max(0)
-            .unsigned_abs(),
-    )
+    let millis = to.time_millis.saturating_sub(from.time_millis);
+    Duration::from_millis(millis.max(0).unsigned_abs())
 }
 
 pub fn times(duration: Duration, factor: f64) -> Duration {
@@ -131,14 +108,15 @@ fn from_millis(millis: f64) -> Duration {
     Duration::from_micros((millis * 1000.0 + 0.5) as u64)
 }
 
-fn id_distance(run: &[Stamp]) -> f64 {
-    run[run.len() - 1].id.saturating_sub(run[0].id).max(1) as f64
+fn id_distance(pair: &[Stamp]) -> f64 {
+    pair[1].id.saturating_sub(pair[0].id).max(1) as f64
 }
 
-/// In milliseconds: this runs for every stamp at every check, where `Duration` is too slow.
-fn mean_gap(run: &[Stamp]) -> f64 {
-    let millis = run[run.len() - 1]
-        .time_millis
-        .saturating_sub(run[0].time_millis);
-    millis.max(0) as f64 / id_distance(run)
+/// In milliseconds, and negative when the clock went back.
+fn step(pair: &[Stamp]) -> f64 {
+    pair[1].time_millis.saturating_sub(pair[0].time_millis) as f64
+}
+
+fn mean_gap(pair: &[Stamp]) -> f64 {
+    step(pair).max(0.0) / id_distance(pair)
 }

@@ -50,11 +50,6 @@ impl Cut {
         self.age.map_or(0, |_| SPARE_SNAPSHOTS)
     }
 
-    /// Whether `retention` would have expired just these, and no more.
-    fn is_work_of(&self, retention: Retention) -> bool {
-        self.is_allowed_by(retention) && !self.spared_more_than(retention)
-    }
-
     fn spared_more_than(&self, retention: Retention) -> bool {
         let Held { count, span } = self.after;
         let is_above = |limit: u32| count > limit.saturating_add(self.spare());
@@ -63,7 +58,7 @@ impl Cut {
     }
 
     /// Whether the history has since grown past any limit, by count or age, that made this cut.
-    fn is_outgrown_by(&self, held: Held) -> bool {
+    pub fn is_outgrown_by(&self, held: Held) -> bool {
         is_clearly_more(held.count, self.before.count.max(self.after.count))
             && held.span > self.before.span.saturating_add(self.slack)
     }
@@ -80,15 +75,17 @@ pub(super) enum Limit {
     Stated,
     /// The options from before an `ALTER TABLE`, which a running job keeps.
     Earlier(Retention),
-    /// Something that no file records keeps this many snapshots.
-    Unrecorded { kept: u32, was_witnessed: bool },
+    /// Something that no file records was seen to keep this many snapshots.
+    Unrecorded(u32),
+    /// The first look found only this many, and nothing says why.
+    Short(u32),
     /// The writer is `write-only`, and no other job expires snapshots regularly.
     Dormant,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Evidence {
-    last_cut: Option<Cut>,
+    pub last_cut: Option<Cut>,
     /// The last cut was one cleanup, such as a call of `expire_snapshots`, and no standing limit.
     was_cleanup: bool,
     earlier_retention: Option<Retention>,
@@ -114,10 +111,6 @@ impl Evidence {
         }
     }
 
-    pub fn last_cut(&self) -> Option<&Cut> {
-        self.last_cut.as_ref()
-    }
-
     pub fn note_cut(&mut self, cut: Cut, stated: Retention) {
         let continues_a_cleanup =
             |last: Cut| self.was_cleanup && !is_clearly_more(cut.before.count, last.after.count);
@@ -125,16 +118,6 @@ impl Evidence {
             && (self.last_cut)
                 .is_none_or(|last| last.is_allowed_by(stated) || continues_a_cleanup(last));
         self.last_cut = Some(cut);
-    }
-
-    /// The history begins again, and what expired says nothing of retention.
-    pub fn note_purge(&mut self) {
-        self.last_cut = None;
-    }
-
-    /// For commits that expired nothing.
-    pub fn note_growth(&mut self, held: Held) {
-        self.last_cut.take_if(|cut| cut.is_outgrown_by(held));
     }
 
     pub fn note_alteration(&mut self, old: Retention) {
@@ -157,15 +140,13 @@ impl Evidence {
         if cut.is_allowed_by(stated) && !(is_write_only && cut.spared_more_than(stated)) {
             return Limit::Stated;
         }
-        match self.earlier_retention {
+        match (self.earlier_retention).map(|it| (it, cut.spared_more_than(it))) {
             _ if self.was_cleanup => presumed,
-            Some(earlier) if cut.is_work_of(earlier) => Limit::Earlier(earlier),
+            Some((earlier, false)) if cut.is_allowed_by(earlier) => Limit::Earlier(earlier),
             // The job has been restarted, and the history is refilling.
-            Some(earlier) if cut.age.is_none() && cut.spared_more_than(earlier) => presumed,
-            _ => Limit::Unrecorded {
-                kept: cut.after.count,
-                was_witnessed: cut.age.is_some(),
-            },
+            Some((_, true)) if cut.age.is_none() => presumed,
+            _ if cut.age.is_none() => Limit::Short(cut.after.count),
+            _ => Limit::Unrecorded(cut.after.count),
         }
     }
 }

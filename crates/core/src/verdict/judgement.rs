@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use super::cadence::{Cadence, elapsed, times};
-use super::evidence::{Held, Limit};
+use super::evidence::{Cut, Held, Limit};
 use super::outlook::Outlook;
 use super::timeline::Timeline;
-use crate::model::{Policy, Retention, RetentionOptions, RetentionSource, Stamp, Verdict};
+use crate::model::RetentionSource::Observed;
+use crate::model::{Policy, Retention, Stamp, Verdict};
 
 /// A batch table whose whole history spans less than this share of its time limit holds one run.
 const ONE_RUN_SHARE: u32 = 6;
@@ -19,37 +20,27 @@ pub(super) struct Judgement {
 }
 
 impl Timeline {
-    pub fn verdict(&self) -> Verdict {
-        self.verdict
-    }
-
     pub(super) fn judge(&self, policy: &Policy) -> Judgement {
         let (stated, held) = (self.stated_retention(policy), self.held());
-        let is_batch = self.is_batch(policy);
+        let (last_cut, is_write_only) = (self.evidence.last_cut, self.state.schema.is_write_only);
+        // A batch job's commits come back to back.
+        let is_burst = |cadence: Cadence| cadence.checkpoint_gap < policy.poll_interval / 4;
+        let is_batch = self.evidence.is_batch || self.measured.is_some_and(is_burst);
         let may_be_one_run = is_batch
             && held.span.saturating_mul(ONE_RUN_SHARE) < stated.time_retained
             && stated.max.is_none_or(|max| held.count < max);
-        let limit = match self.evidence.limit(stated, self.state.schema.is_write_only) {
+        let limit = match self.evidence.limit(stated, is_write_only) {
             // What went before this run may well have been old enough.
-            Limit::Unrecorded {
-                kept,
-                was_witnessed: false,
-            } if may_be_one_run && kept >= stated.min => Limit::Stated,
+            Limit::Short(kept) if may_be_one_run && kept >= stated.min => Limit::Stated,
             limit => limit,
         };
         let (mut retention, source) = match limit {
             Limit::Stated | Limit::Dormant => (stated, self.stated_source(policy)),
-            Limit::Earlier(earlier) => (
-                earlier.tightened_by(policy.retention),
-                RetentionSource::Observed,
-            ),
-            Limit::Unrecorded { kept, .. } => {
-                (self.keeping(kept, stated), RetentionSource::Observed)
-            }
+            Limit::Earlier(earlier) => (earlier.tightened_by(policy.retention), Observed),
+            Limit::Unrecorded(kept) | Limit::Short(kept) => (self.keeping(kept, stated), Observed),
         };
-        let expires_as_stated = limit == Limit::Stated
-            && (self.evidence.last_cut())
-                .is_some_and(|cut| cut.age.is_none() || cut.is_allowed_by(stated));
+        let is_as_stated = |cut: Cut| cut.age.is_none() || cut.is_allowed_by(stated);
+        let expires_as_stated = limit == Limit::Stated && last_cut.is_some_and(is_as_stated);
         if is_batch && expires_as_stated && !may_be_one_run && held.count > 1 {
             // A pause between batches uses up a snapshot's age before it has a successor.
             retention.time_retained = retention.time_retained.min(held.span);
@@ -64,7 +55,7 @@ impl Timeline {
         let ends_with_next_batch =
             may_be_one_run && expires_as_stated && outlook.verdict == Verdict::Ok;
         if ends_with_next_batch || limit == Limit::Dormant {
-            outlook = outlook.with_lives(None, None, policy);
+            (outlook.lifetime, outlook.cautious_life, outlook.verdict) = (None, None, Verdict::Ok);
         }
         Judgement {
             outlook,
@@ -73,50 +64,36 @@ impl Timeline {
         }
     }
 
-    /// How long after the latest commit Paimon may delete `snapshot`, if the table goes on as it
+    /// How long after the latest commit Paimon may delete the snapshot, if the table goes on as it
     /// has. It goes once `min` newer ones exist, and either `max` do or it is too old.
     /// `idle` has passed with no commit.
-    pub fn expires_after(
-        &self,
-        snapshot: Stamp,
-        idle: Duration,
-        policy: &Policy,
-    ) -> Option<Duration> {
+    pub fn expires_after(&self, stamp: Stamp, idle: Duration, policy: &Policy) -> Option<Duration> {
         let Judgement { outlook, limit, .. } = self.judge(policy);
         let cadence = outlook.cadence.filter(|_| limit != Limit::Dormant)?;
         let (latest, retention) = (self.latest()?, outlook.retention);
         let outnumbered = |kept: u32| {
-            let commits = snapshot.id.saturating_add(kept.into()) as f64 - latest.id as f64;
+            let commits = stamp.id.saturating_add(kept.into()) as f64 - latest.id as f64;
             // Snapshots come in pairs, so the mean gap dates a commit only to within half of it.
             let on_time = times(cadence.typical, commits + 0.5);
             // An overdue commit can come at any moment, but it has not come yet.
             on_time.max(idle.saturating_add(times(cadence.typical, commits - 0.5)))
         };
         let by_max = retention.max.map_or(Duration::MAX, outnumbered);
-        let age = elapsed(snapshot, latest).saturating_add(cadence.skew);
-        Some(
-            outnumbered(retention.min).max(by_max.min(retention.time_retained.saturating_sub(age))),
-        )
+        let age = elapsed(stamp, latest).saturating_add(cadence.skew);
+        let by_age = retention.time_retained.saturating_sub(age);
+        Some(outnumbered(retention.min).max(by_max.min(by_age)))
     }
 
     /// The retention of a job that is seen to keep `count` snapshots.
     fn keeping(&self, count: u32, stated: Retention) -> Retention {
-        let seen = RetentionOptions {
-            max: Some(count),
-            ..RetentionOptions::default()
-        };
-        match self.state.schema.is_write_only {
-            // The stated limits may be far below what the compaction job has left.
-            true => Retention {
-                min: count,
-                ..seen.over(stated)
-            },
-            false => stated.tightened_by(seen),
+        let mut kept = stated;
+        // A write-only table's stated limits may be far below what the compaction job has left.
+        (kept.min, kept.max) = (count, Some(count));
+        if !self.state.schema.is_write_only {
+            let max = stated.max.unwrap_or(count).min(count);
+            (kept.min, kept.max) = (stated.min.min(max), Some(max));
         }
-    }
-
-    fn is_batch(&self, policy: &Policy) -> bool {
-        self.evidence.is_batch || (self.measured).is_some_and(|cadence| cadence.is_burst(policy))
+        kept
     }
 }
 

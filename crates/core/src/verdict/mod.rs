@@ -7,18 +7,18 @@ mod assumed;
 mod cadence;
 mod evidence;
 mod fallback_branch;
+mod job;
 mod judgement;
 mod outlook;
 mod report;
 mod timeline;
 
-pub use assumed::{
-    assumes_default_retention, blind_interval, blind_outlook, blind_report, blind_safe_interval,
-};
+pub use assumed::*;
 pub use cadence::elapsed;
 pub use fallback_branch::FallbackBranch;
+pub use job::{Known, too_short_for};
 pub use outlook::Outlook;
-pub use report::{describe, max_query_in_words, seconds, too_short_for, unseen};
+pub use report::{describe, max_query_in_words, seconds};
 pub use timeline::Timeline;
 
 #[cfg(test)]

@@ -26,7 +26,8 @@ impl Outlook {
     ) -> Self {
         let life_at = |factor: f64| match cadence {
             Some(cadence) => {
-                let by_age = cadence.life_by_age(retention.time_retained);
+                // The time limit counts from the commit, and a life from its successor.
+                let by_age = retention.time_retained.saturating_sub(cadence.pause());
                 let outnumbered =
                     |kept: u32| times(cadence.typical, (f64::from(kept) - 1.0) / factor);
                 let by_max = retention.max.map_or(Duration::MAX, outnumbered);
@@ -35,35 +36,19 @@ impl Outlook {
             None if retention.max.is_none() => Some(retention.time_retained),
             None => (retention.max == Some(1)).then_some(Duration::ZERO),
         };
-        let lifeless = Self {
+        let cautious_life = life_at(SAFETY_FACTOR);
+        let needed = policy.max_query_duration.saturating_add(margin(policy));
+        Self {
             retention,
             source,
             cadence,
-            lifetime: None,
-            cautious_life: None,
-            verdict: Verdict::Ok,
-        };
-        lifeless.with_lives(life_at(1.0), life_at(SAFETY_FACTOR), policy)
-    }
-
-    /// With the verdict that follows from these lives.
-    pub(super) fn with_lives(
-        self,
-        lifetime: Option<Duration>,
-        cautious_life: Option<Duration>,
-        policy: &Policy,
-    ) -> Self {
-        let needed = policy.max_query_duration.saturating_add(margin(policy));
-        let verdict = match cautious_life.map(|life| life.saturating_sub(needed)) {
-            Some(spare) if spare < policy.min_refresh_interval => Verdict::Unsafe,
-            Some(spare) if spare < policy.fanout_window => Verdict::Tight,
-            _ => Verdict::Ok,
-        };
-        Self {
-            lifetime,
+            lifetime: life_at(1.0),
             cautious_life,
-            verdict,
-            ..self
+            verdict: match cautious_life.map(|life| life.saturating_sub(needed)) {
+                Some(spare) if spare < policy.min_refresh_interval => Verdict::Unsafe,
+                Some(spare) if spare < policy.fanout_window => Verdict::Tight,
+                _ => Verdict::Ok,
+            },
         }
     }
 
@@ -77,19 +62,16 @@ impl Outlook {
         let mut retention = policy.retention.over(Retention::default());
         retention = retention.tightened_by(policy.retention);
         let cadence = policy.checkpoint_interval.map(Cadence::assume);
-        if cadence.is_none() {
-            // A count says nothing about time without a cadence.
-            retention.max = None;
-        }
+        // A count says nothing about time without a cadence.
+        retention.max = cadence.and(retention.max);
         Self::new(retention, RetentionSource::Config, cadence, policy)
     }
 }
 
 /// What a refresh loses to settling, to checking, and to queueing and replay.
 pub(super) fn margin(policy: &Policy) -> Duration {
-    policy
-        .settle_time
-        .saturating_add(policy.poll_interval.saturating_mul(2))
+    let checking = policy.poll_interval.saturating_mul(2);
+    policy.settle_time.saturating_add(checking)
 }
 
 /// What is left of a life when refreshes come as often as they may.

@@ -7,51 +7,64 @@ use super::evidence::Limit;
 use super::judgement::Judgement;
 use super::outlook::{Outlook, longest_safe_query};
 use super::timeline::Timeline;
-use crate::model::{Policy, ShortLived, TableName, TableReport, Verdict, format_duration};
+use crate::model::{Policy, TableName, TableReport, Verdict, format_duration};
 use crate::paimon::TIME_RETAINED_KEY;
 
+/// Of a table that was never `seen`, only the name and the interval are known.
 pub fn describe(
     catalog: &Arc<str>,
     name: &TableName,
-    timeline: &Timeline,
+    seen: Option<&Timeline>,
     policy: &Policy,
 ) -> TableReport {
-    let (state, verdict) = (&timeline.state, timeline.verdict());
-    let judged = timeline.judge(policy);
-    let (declared, outlook) = (state.schema.declared, &judged.outlook);
-    let written = |duration: Option<Duration>| state.snapshots.and(duration).map(seconds);
-    let longest = (outlook.cautious_life).map(|life| longest_safe_query(life, policy));
-    let remedy = matches!(verdict, Verdict::Tight | Verdict::Unsafe)
-        .then(|| timeline.remedy(name, &judged, policy));
-    let advice = match &remedy {
-        Some(remedy) => Some(remedy.advice(&shortfall(longest.unwrap_or_default(), policy))),
-        None => caveat(&judged, policy).filter(|_| verdict == Verdict::Ok),
+    let interval = |outlook: &Outlook| {
+        let is_limited = outlook.cautious_life.or(policy.max_staleness).is_some();
+        is_limited.then(|| policy.interval(outlook.life()))
     };
-    TableReport {
+    let named = TableReport {
         catalog: catalog.clone(),
         database: name.database.clone(),
         table: name.table.clone(),
+        interval_seconds: interval(&Outlook::assume(policy)).map(seconds),
+        ..TableReport::default()
+    };
+    let Some(timeline @ Timeline { state, verdict, .. }) = seen else {
+        return named;
+    };
+    let judged = timeline.judge(policy);
+    let outlook = &judged.outlook;
+    let written = |duration: Option<Duration>| state.snapshots.and(duration).map(seconds);
+    let longest = (outlook.cautious_life).map(|life| longest_safe_query(life, policy));
+    let cadence = timeline.measured.map(|it| outlook.cadence.unwrap_or(it));
+    let is_short = matches!(verdict, Verdict::Tight | Verdict::Unsafe);
+    let remedy = is_short.then(|| timeline.remedy(name, &judged, policy));
+    TableReport {
         latest_snapshot: state.snapshots.map(|range| range.latest.id),
         earliest_snapshot: state.snapshots.map(|range| range.earliest.id),
         schema_id: Some(state.schema.id),
-        declared: Some(declared.into()),
+        declared: Some(state.schema.declared.into()),
         retention_source: Some(outlook.source),
-        commit_interval_seconds: written(
-            (timeline.measured).map(|measured| outlook.cadence.unwrap_or(measured).typical),
-        ),
+        commit_interval_seconds: written(cadence.map(|it| it.typical)),
         lifetime_seconds: written(outlook.lifetime),
         longest_safe_query_seconds: written(longest),
-        interval_seconds: written(interval(outlook, policy)),
-        verdict,
-        advice,
+        interval_seconds: written(interval(outlook)),
+        verdict: *verdict,
+        advice: match &remedy {
+            Some(remedy) => Some(remedy.advice(&shortfall(longest.unwrap_or_default(), policy))),
+            None => caveat(&judged, policy).filter(|_| *verdict == Verdict::Ok),
+        },
         alter_statement: remedy.as_ref().and_then(|it| it.statement.clone()),
         fix: remedy.map(|remedy| remedy.fix),
+        ..named
     }
 }
 
-fn interval(outlook: &Outlook, policy: &Policy) -> Option<Duration> {
-    let is_limited = outlook.cautious_life.or(policy.max_staleness).is_some();
-    is_limited.then(|| policy.interval(outlook.life()))
+impl TableReport {
+    /// For a trouble that no change of the table's retention mends.
+    pub fn overrule(&mut self, verdict: Verdict, advice: String, fix: Option<String>) {
+        (self.verdict, self.advice) = (verdict, Some(advice));
+        (self.fix, self.alter_statement) = (fix, None);
+    }
 }
 
 /// The two figures that a verdict compares.
@@ -66,11 +79,9 @@ pub(super) fn shortfall(longest: Duration, policy: &Policy) -> String {
 /// Says when the figure is one that nobody may have chosen.
 pub fn max_query_in_words(policy: &Policy) -> String {
     let is_default = policy.max_query_duration == Policy::default().max_query_duration;
-    format!(
-        "max_query_duration is {}{}",
-        format_duration(policy.max_query_duration),
-        if is_default { " (the default)" } else { "" }
-    )
+    let note = if is_default { " (the default)" } else { "" };
+    let limit = format_duration(policy.max_query_duration);
+    format!("max_query_duration is {limit}{note}")
 }
 
 /// What `ok` does not cover.
@@ -82,71 +93,13 @@ fn caveat(judged: &Judgement, policy: &Policy) -> Option<String> {
              between batches prevents that."
         ));
     }
-    let Outlook {
-        retention,
-        source,
-        cadence,
-        ..
-    } = judged.outlook;
-    let if_enforced = Outlook::new(retention, source, cadence, policy).verdict;
+    let of = judged.outlook;
+    let if_enforced = Outlook::new(of.retention, of.source, of.cadence, policy).verdict;
     (judged.limit == Limit::Dormant && if_enforced != Verdict::Ok).then(|| {
         "The table is write-only, so nothing expires until a compaction job runs. That job will \
          apply the table's retention, which is too short for max_query_duration."
             .to_owned()
     })
-}
-
-/// The refusal of a job that would outlast the table's snapshots, by the evidence.
-pub fn too_short_for(
-    name: &TableName,
-    timeline: &Timeline,
-    job: Duration,
-    policy: &Policy,
-) -> Option<ShortLived> {
-    let judged = timeline.latest().map(|_| timeline.judge(policy))?;
-    let life = judged.outlook.cautious_life.filter(|life| *life < job)?;
-    let for_job = Policy {
-        max_query_duration: job,
-        ..*policy
-    };
-    let finding = format!(
-        "Snapshots can expire after {}, and the job may run for {}.",
-        format_duration(life),
-        format_duration(job)
-    );
-    Some(ShortLived {
-        table: name.to_string(),
-        lifetime_seconds: seconds(life),
-        advice: timeline.remedy(name, &judged, &for_job).advice(&finding),
-    })
-}
-
-/// The report on a table of which only the name is known.
-pub fn unseen(
-    catalog: &Arc<str>,
-    name: &TableName,
-    verdict: Verdict,
-    advice: String,
-    policy: &Policy,
-) -> TableReport {
-    TableReport {
-        catalog: catalog.clone(),
-        database: name.database.clone(),
-        table: name.table.clone(),
-        latest_snapshot: None,
-        earliest_snapshot: None,
-        schema_id: None,
-        declared: None,
-        retention_source: None,
-        commit_interval_seconds: None,
-        lifetime_seconds: None,
-        longest_safe_query_seconds: None,
-        interval_seconds: interval(&Outlook::assume(policy), policy).map(seconds),
-        verdict,
-        advice: Some(advice),
-        fix: None,
-        alter_statement: None,
-    }
 }
 
 /// To the millisecond.

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use super::cadence::{Cadence, elapsed};
 use super::evidence::{Cut, Evidence, Held};
-use crate::model::{
-    Observation, Policy, Retention, RetentionSource, SnapshotRange, Stamp, TableState, Verdict,
-};
+use crate::model::{Observation, Policy, Retention, RetentionSource, Stamp, TableState, Verdict};
 
 /// "Lately" is this many snapshots.
 const REMEMBERED_STAMPS: usize = 32;
@@ -15,21 +13,18 @@ const FEW_COMMITS: i64 = 8;
 
 #[derive(Clone, Debug)]
 pub struct Timeline {
-    pub(super) state: TableState,
+    pub state: TableState,
     pub(super) stamps: Vec<Stamp>,
     pub(super) evidence: Evidence,
     pub(super) measured: Option<Cadence>,
-    pub(super) verdict: Verdict,
+    pub verdict: Verdict,
 }
 
 impl Timeline {
     /// From a first look.
     pub fn new(seen: &Observation, policy: &Policy) -> Self {
         let mut stamps = seen.new_snapshots.clone();
-        if let Some(SnapshotRange {
-            earliest, latest, ..
-        }) = seen.state.snapshots
-        {
+        if let Some((earliest, latest)) = seen.state.snapshots.map(|it| (it.earliest, it.latest)) {
             if stamps.last() != Some(&latest) {
                 stamps = vec![latest];
             }
@@ -56,18 +51,11 @@ impl Timeline {
             return;
         }
         if seen.rewritten && has_moved {
-            let anew = Self::new(&seen, policy);
-            // A rollback shortens the history, and says nothing new about pace or retention.
-            let is_same_table = seen.state.schema == self.state.schema;
-            *self = Self {
-                measured: anew.measured.or(self.measured.filter(|_| is_same_table)),
-                evidence: if is_same_table {
-                    self.evidence
-                } else {
-                    anew.evidence
-                },
-                ..anew
-            };
+            let old = std::mem::replace(self, Self::new(&seen, policy));
+            if old.state.schema == self.state.schema {
+                // A rollback shortens the history, and says nothing new about pace or retention.
+                (self.measured, self.evidence) = (self.measured.or(old.measured), old.evidence);
+            }
             return self.reassess(policy);
         }
         if let Some(latest) = latest.filter(|_| has_moved) {
@@ -96,15 +84,14 @@ impl Timeline {
         let (Some(before), Some(after)) = (self.state.snapshots, seen.state.snapshots) else {
             return;
         };
-        if before.earliest == after.earliest {
-            return self.evidence.note_growth(after.into());
+        let expired = before.earliest.id..after.earliest.id;
+        let has_only_grown = before.earliest == after.earliest;
+        // After a purge the history begins again, and what expired says nothing of retention.
+        if has_only_grown || seen.clues.begins_afresh {
+            let still_holds = |cut: &Cut| has_only_grown && !cut.is_outgrown_by(after.into());
+            return self.evidence.last_cut = self.evidence.last_cut.filter(still_holds);
         }
-        if seen.clues.begins_afresh {
-            return self.evidence.note_purge();
-        }
-        let has_expired =
-            |stamp: &&Stamp| (before.earliest.id..after.earliest.id).contains(&stamp.id);
-        let youngest = self.stamps.iter().rfind(has_expired);
+        let youngest = self.stamps.iter().rfind(|it| expired.contains(&it.id));
         let cut = Cut {
             before: before.into(),
             after: after.into(),
@@ -137,10 +124,6 @@ impl Timeline {
         self.state.snapshots.map(Held::from).unwrap_or_default()
     }
 
-    pub fn state(&self) -> &TableState {
-        &self.state
-    }
-
     pub fn latest(&self) -> Option<Stamp> {
         self.state.snapshots.map(|range| range.latest)
     }
@@ -148,7 +131,5 @@ impl Timeline {
 
 /// Expiry runs a little after a commit, and the last snapshot to go is older than the earliest.
 fn age_slack(cadence: Option<Cadence>) -> Duration {
-    cadence.map_or(Duration::ZERO, |cadence| {
-        cadence.checkpoint_gap * 2 + cadence.skew
-    })
+    cadence.map_or(Duration::ZERO, |it| it.checkpoint_gap + it.pause())
 }

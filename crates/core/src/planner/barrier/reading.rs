@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::model::{BarrierError, Glob, Moment, first_few};
+use crate::model::{BarrierError, BarrierRequest, Glob, Moment, TableName, first_few};
 use crate::planner::catalog::Catalog;
+use crate::planner::context::TableId;
 use crate::planner::inventory::InStorage;
 use crate::planner::table::Table;
-use crate::planner::target::TableId;
 
 /// No step of a barrier takes longer than this while one catalog refresh could replace it.
 pub const FEW_SECONDS: Duration = Duration::from_secs(3);
@@ -26,19 +26,22 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn new(globs: Vec<Glob>, time_left: Duration, catalog: &mut Catalog, now: Moment) -> Self {
-        let is_stored = |name| {
-            (catalog.discovery.inventory.presence(name))
-                .is_some_and(|it| it.storage == InStorage::Listed)
-        };
+    pub fn new(
+        of: &BarrierRequest,
+        time_left: Duration,
+        catalog: &mut Catalog,
+        now: Moment,
+    ) -> Self {
+        let (inventory, globs) = (&catalog.discovery.inventory, of.tables.clone());
+        let is_stored =
+            |it| inventory.presence(it).unwrap_or_default().storage == InStorage::Listed;
         let is_known = |glob: &Glob| {
-            let names = || catalog.discovery.inventory.named_by(glob);
-            !glob.has_wildcard() && names().into_iter().map(is_stored).min() == Some(true)
+            !glob.has_wildcard()
+                && inventory.named_by(glob).into_iter().map(is_stored).min() == Some(true)
         };
         // Otherwise Doris may have cached a table that was created since the last listing.
         let is_complete = !globs.is_empty() && globs.iter().all(is_known);
-        let is_listing = !is_complete && catalog.settings.warehouse.is_some();
-        if is_listing {
+        if !is_complete {
             catalog.discovery.list_warehouse_now(now);
         }
         let allowed = match catalog.may_refresh_whole() {
@@ -50,72 +53,56 @@ impl Reading {
             began: now,
             allowed,
             ends: now + allowed,
-            is_listing,
+            is_listing: !is_complete && catalog.settings.warehouse.is_some(),
             is_complete,
             unchecked: Vec::new(),
         }
     }
 
     pub fn has_checked(&self, table: &Table) -> bool {
-        table.check_state.thoroughly_checked_at >= self.began
-    }
-
-    pub fn has_listed(&self, catalog: &Catalog) -> bool {
-        catalog.discovery.discovered_at >= self.began
+        table.checks.thoroughly_checked_at >= self.began
     }
 
     /// Returns whether it has ended.
     pub fn advance(&mut self, catalog: &mut Catalog, now: Moment) -> bool {
+        let (inventory, tables) = (&catalog.discovery.inventory, &catalog.tables);
         // An empty mount looks like an empty warehouse, until Doris has listed its tables.
-        let awaits_doris =
-            !catalog.discovery.inventory.was_listed_by_doris() && catalog.may_refresh_whole();
-        if self.is_listing && self.has_listed(catalog) && !awaits_doris {
-            self.is_listing = false;
-            self.ends = now + self.allowed;
-            self.is_complete = catalog.discovery.inventory.is_complete_for(&self.globs);
+        let awaits_doris = !inventory.was_listed_by_doris && catalog.may_refresh_whole();
+        if self.is_listing && catalog.discovery.discovered_at >= self.began && !awaits_doris {
+            (self.is_listing, self.ends) = (false, now + self.allowed);
+            self.is_complete = inventory.is_complete_for(&self.globs);
         }
         if self.is_listing || self.ends <= now {
             return self.ends <= now;
         }
-        let tables = &catalog.tables;
         let awaits = |id: &TableId| {
             (tables.get(*id)).is_some_and(|it| it.is_checked() && !self.has_checked(it))
         };
-        let left = self
-            .unchecked
-            .iter()
-            .rposition(awaits)
-            .map_or(0, |it| it + 1);
-        if left > 0 {
-            self.unchecked.truncate(left);
+        if let Some(last) = self.unchecked.iter().rposition(awaits) {
+            self.unchecked.truncate(last + 1);
             return false;
         }
         // A check can bring a new branch to light, so this repeats until it finds nothing.
         self.unchecked = self.select(catalog).0.into_iter().filter(awaits).collect();
-        let is_too_slow =
-            self.unchecked.len() > 1 && catalog.checks.time_for(&self.unchecked) > self.allowed;
-        if self.unchecked.is_empty() || is_too_slow && catalog.may_refresh_whole() {
+        let is_too_slow = catalog.checks.time_for(&self.unchecked) > self.allowed;
+        if self.unchecked.len() > 1 && is_too_slow && catalog.may_refresh_whole() {
             return true;
         }
         catalog.checks.hurry(&self.unchecked);
-        false
+        self.unchecked.is_empty()
     }
 
     /// The tables and branches that the globs name, and the first glob that names no table.
     fn select(&self, catalog: &Catalog) -> (BTreeSet<TableId>, Option<&Glob>) {
-        let tables = &catalog.tables;
+        let (tables, mut selected, mut unmatched) = (&catalog.tables, BTreeSet::new(), None);
         if self.globs.is_empty() {
-            return (tables.ids().collect(), None);
+            selected.extend(tables.ids());
         }
-        let is_table = |id: &TableId| {
-            let table = &tables[*id];
-            table.exists() || !table.is_missing() || !self.has_checked(table)
-        };
-        let (mut selected, mut unmatched) = (BTreeSet::new(), None);
+        let is_table = |it: &Table| it.exists() || !it.is_missing() || !self.has_checked(it);
         for glob in &self.globs {
             let names = catalog.discovery.inventory.named_by(glob).into_iter();
             let found = Vec::from_iter(names.map(|name| tables.family(name)));
-            if !found.iter().filter_map(|it| it.first()).any(is_table) {
+            if !found.iter().any(|family| is_table(&tables[family[0]])) {
                 unmatched = unmatched.or(Some(glob));
             }
             selected.extend(found.into_iter().flatten());
@@ -136,7 +123,7 @@ impl Reading {
             (false, Some(glob)) => Err(BarrierError::NotFound(format!(
                 "`{}` names no watched table of catalog `{}`: check its spelling, `include` and `exclude`",
                 glob.as_str(),
-                catalog.name()
+                catalog.settings.name
             ))),
             (may_be_more, _) => Ok((selected, may_be_more)),
         }
@@ -145,16 +132,12 @@ impl Reading {
     pub fn warning_of_excluded(&self, catalog: &Catalog) -> Option<String> {
         let patterns = self.globs.iter().filter(|it| it.has_wildcard());
         let patterns = Vec::from_iter(patterns.map(Glob::to_lowercase));
-        let covered = catalog
-            .discovery
-            .inventory
-            .excluded()
-            .iter()
-            .filter(|name| {
-                self.globs.is_empty() || patterns.iter().any(|it| it.matches(&name.to_lowercase()))
-            });
-        let names = Some(first_few(covered, 5)).filter(|it| !it.is_empty())?;
-        Some(format!(
+        let is_covered = |name: &&TableName| {
+            self.globs.is_empty() || patterns.iter().any(|it| it.matches(&name.to_lowercase()))
+        };
+        let excluded = &catalog.discovery.inventory.excluded;
+        let names = first_few(excluded.iter().filter(is_covered), 5);
+        (!names.is_empty()).then_some(format!(
             "The configuration excludes {names}, so the call left that out. Change `include` or \
              `exclude` if the job reads it"
         ))

@@ -6,30 +6,31 @@
 
 use std::time::Duration;
 
-use super::job_duration;
 use super::reading::Reading;
 use crate::model::{
     BarrierError, BarrierReport, BarrierRequest, DorisError, DorisErrorKind, Moment, OnShortLife,
-    Replay, Scope, ShortLived, SyncReport,
+    Replay, Scope, ShortLived, SyncReport, TableName,
 };
 use crate::planner::catalog::Catalog;
-use crate::planner::check_state::LastCheck;
 use crate::planner::confirm::Confirm;
+use crate::planner::context::{TableId, Target};
 use crate::planner::dispatch::Dispatch;
 use crate::planner::refresh_state::Floor;
-use crate::planner::reporter::PAIMON_CACHE_CAVEAT;
+use crate::planner::reporter::paimon_cache_caveat;
 use crate::planner::statement::Statement;
-use crate::planner::target::{TableId, Target};
+use crate::verdict::{Known, Outlook, blind_outlook, too_short_for};
 
 /// Paimon's cache keeps a table for at most this long, in the releases that bound it.
 const PAIMON_CACHE_LIFE: Duration = Duration::from_secs(1800);
 
+/// With a moment by which all that the callers must see had been committed.
+type Owed = (Target, Moment);
+
 #[derive(Default)]
 pub struct Steps {
     pub tables: Vec<TableId>,
-    /// What still needs a refresh, each with a moment by which all that the callers must see had
-    /// been committed.
-    pending: Vec<(Target, Moment)>,
+    /// What still needs a refresh.
+    pending: Vec<Owed>,
     /// Whether a complete listing since the calls can show that a table was dropped.
     has_listed: bool,
     /// Why one refresh after `settle_time` has to do, with no load.
@@ -47,7 +48,6 @@ pub enum Step {
     Wait,
     Sync,
     Load,
-    Done,
 }
 
 impl Steps {
@@ -58,20 +58,27 @@ impl Steps {
         now: Moment,
     ) -> Result<Self, BarrierError> {
         let (selected, may_be_more) = reading.conclude(catalog)?;
-        let mut steps = Self {
-            has_listed: reading.has_listed(catalog)
-                && catalog.discovery.inventory.is_complete_for(&[]),
-            formed_at: now,
-            ..Self::default()
-        };
-        for id in selected {
-            steps.add(id, reading, catalog);
-        }
+        let (mut steps, discovery) = (Self::default(), &catalog.discovery);
         let report = &mut steps.report;
-        let short = request
-            .job_duration
-            .map(|job| job_duration::too_short(&steps.tables, may_be_more, catalog, job));
-        let short = short.unwrap_or_default();
+        for (id, table) in selected.into_iter().map(|id| (id, &catalog.tables[id])) {
+            let committed_by = match reading.has_checked(table) {
+                true if !table.exists() => continue,
+                true if table.checks.found_table() => table.refreshes.changed_at,
+                _ => reading.began,
+            };
+            steps.tables.push(id);
+            if table.refreshes.sent.proves < committed_by {
+                report.refreshed.push(table.shown_name().to_string());
+            }
+            if table.refreshes.confirmed.proves < committed_by {
+                steps.pending.push((Some(id), committed_by));
+            }
+            if now < table.history.rewritten_at + PAIMON_CACHE_LIFE {
+                report.warnings.push(paimon_cache_caveat(table));
+            }
+        }
+        let judge = |job| too_short(&steps.tables, may_be_more, catalog, job);
+        let short = request.job_duration.map_or(Vec::new(), judge);
         if request.on_short_life == OnShortLife::Fail && !short.is_empty() {
             return Err(BarrierError::ShortLived(short.into()));
         }
@@ -81,111 +88,66 @@ impl Steps {
         }
         report.warnings.extend(reading.warning_of_excluded(catalog));
         report.refreshed.sort();
-        report.catalog = catalog.name().clone();
-        report.tables_checked = steps.tables.len();
-        let scope = if catalog.must_refresh_whole() {
-            Scope::Catalog
-        } else {
-            Scope::Table
+        (report.catalog, report.tables_checked) = (request.catalog.clone(), steps.tables.len());
+        report.scope = match catalog.must_refresh_whole() {
+            _ if report.refreshed.is_empty() => None,
+            true => Some(Scope::Catalog),
+            false => Some(Scope::Table),
         };
-        report.scope = (!report.refreshed.is_empty()).then_some(scope);
+        let is_recent = discovery.discovered_at >= reading.began;
+        steps.has_listed = is_recent && discovery.inventory.is_complete_for(&[]);
+        steps.formed_at = now;
         if may_be_more {
-            steps.pending.push((Target::Catalog, reading.began));
+            steps.pending.push((None, reading.began));
             steps.use_catalog_refresh("the tables could not all be listed", catalog);
         }
         Ok(steps)
     }
 
-    fn add(&mut self, id: TableId, reading: &Reading, catalog: &Catalog) {
-        let (table, report) = (&catalog.tables[id], &mut self.report);
-        let committed_by = match table.check_state.last_check {
-            _ if !reading.has_checked(table) => reading.began,
-            _ if !table.exists() => return,
-            LastCheck::Table => table.refreshes.changed_at,
-            _ => reading.began,
-        };
-        self.tables.push(id);
-        if table.refreshes.sent.proves < committed_by {
-            report.refreshed.push(table.shown_name().to_string());
-        }
-        if table.refreshes.confirmed.proves < committed_by {
-            self.pending.push((Target::Table(id), committed_by));
-        }
-        if self.formed_at < table.history.rewritten_at + PAIMON_CACHE_LIFE {
-            report
-                .warnings
-                .push(format!("{} {PAIMON_CACHE_CAVEAT}", table.shown_name()));
-        }
-    }
-
     /// What is still to get refresh, load, refresh.
     pub fn fenced(&self) -> impl Iterator<Item = Target> {
-        self.pending
-            .iter()
-            .filter(|_| self.shortcut.is_none())
-            .map(|it| it.0)
+        let targets = self.pending.iter().map(|it| it.0);
+        targets.filter(|_| self.shortcut.is_none())
     }
 
     /// Lets one catalog refresh serve all that is pending, if the configuration allows it.
     pub fn use_catalog_refresh(&mut self, why: &str, catalog: &Catalog) {
         let newest = self.pending.iter().map(|(_, at)| *at).max();
         if let Some(at) = newest.filter(|_| catalog.may_refresh_whole()) {
-            self.pending = vec![(Target::Catalog, at)];
-            self.shortcut = Some(why.to_owned());
-            self.report.scope = Some(Scope::Catalog);
+            self.pending = vec![(None, at)];
+            (self.shortcut, self.report.scope) = (Some(why.to_owned()), Some(Scope::Catalog));
         }
     }
 
-    fn step(&self, (target, committed_by): (Target, Moment), catalog: &Catalog) -> Step {
-        let Some(refreshes) = catalog.refreshes(target) else {
-            return Step::Done;
-        };
-        let sender = if catalog.must_refresh_whole() {
-            &catalog.whole.refreshes
-        } else {
-            refreshes
-        };
-        let retry_at = sender.backoff.retry_at().max(catalog.refusal.retry_at());
-        let towards = |at: Moment, of: fn(&Floor) -> Moment| {
-            if of(&refreshes.confirmed) >= at {
-                Step::Done
-            } else if of(&refreshes.sent) >= at {
-                Step::Sync
-            } else if refreshes.in_flight.is_some() {
-                Step::Wait
-            } else {
-                Step::Refresh(at.max(retry_at))
-            }
+    /// `None` once it is done.
+    fn step(&self, (target, committed_by): Owed, catalog: &Catalog) -> Option<Step> {
+        let refreshes = catalog.refreshes(target)?;
+        let sender = catalog.refreshes(target.filter(|_| !catalog.must_refresh_whole()))?;
+        let retry_at = sender.backoff.retry_at.max(catalog.refusal.retry_at);
+        let towards = |at: Moment, of: fn(&Floor) -> Moment| match refreshes.in_flight {
+            _ if of(&refreshes.confirmed) >= at => None,
+            _ if of(&refreshes.sent) >= at => Some(Step::Sync),
+            Some(_) => Some(Step::Wait),
+            None => Some(Step::Refresh(at.max(retry_at))),
         };
         if self.shortcut.is_some() {
-            let settle_time = match target {
-                Target::Table(id) => catalog.tables[id].policy.settle_time,
-                Target::Catalog => catalog.settings.policy.settle_time,
-            };
-            return towards(committed_by + settle_time, |floor| floor.sent_at);
-        }
-        if refreshes.loaded_after.max(refreshes.sent.proves) >= committed_by {
-            return towards(committed_by, |floor| floor.proves);
-        }
-        match towards(committed_by, |floor| floor.sent_at) {
-            Step::Done => Step::Load,
-            step => step,
+            let policy = target.map_or(&catalog.settings.policy, |id| &catalog.tables[id].policy);
+            towards(committed_by + policy.settle_time, |floor| floor.sent_at)
+        } else if refreshes.loaded_after.max(refreshes.sent.proves) >= committed_by {
+            towards(committed_by, |floor| floor.proves)
+        } else {
+            towards(committed_by, |floor| floor.sent_at).or(Some(Step::Load))
         }
     }
 
     /// Gives up the loads if they cannot help, and returns the next step of all that is not done.
     pub fn review(&mut self, catalog: &Catalog, now: Moment) -> Vec<(Target, Step)> {
-        let cannot_load = |it: &(Target, Moment)| {
-            let has_failed = catalog
-                .refreshes(it.0)
-                .is_some_and(|it| it.load_failed_at >= self.formed_at);
-            has_failed && self.step(*it, catalog) == Step::Load
+        let is_dropped = |it: &Owed| catalog.refreshes(it.0).is_none();
+        let cannot_load = |it: &Owed| {
+            let failed_at = catalog.refreshes(it.0).map(|it| it.load_failed_at);
+            failed_at >= Some(self.formed_at) && self.step(*it, catalog) == Some(Step::Load)
         };
-        if self
-            .pending
-            .iter()
-            .any(|it| catalog.refreshes(it.0).is_none())
-        {
+        if self.pending.iter().any(is_dropped) {
             // It may have been made again since the listing that dropped it.
             self.use_catalog_refresh("a table was dropped", catalog);
         } else if catalog.has_unreachable_frontend && self.fenced().next().is_some() {
@@ -196,74 +158,49 @@ impl Steps {
             self.shortcut = Some("an FE could not load one".into());
             // The later the refresh, the more loads it outlasts.
             let settled_by = now - catalog.settings.policy.settle_time;
-            for (_, committed_by) in &mut self.pending {
-                *committed_by = settled_by.max(*committed_by);
-            }
+            (self.pending.iter_mut()).for_each(|(_, at)| *at = settled_by.max(*at));
         }
-        let mut next = Vec::new();
-        for owed in std::mem::take(&mut self.pending) {
-            let step = self.step(owed, catalog);
-            if step != Step::Done {
-                self.pending.push(owed);
-                next.push((owed.0, step));
-            }
-        }
+        let with_step = |it: &Owed| Some((*it, (it.0, self.step(*it, catalog)?)));
+        let next;
+        (self.pending, next) = self.pending.iter().filter_map(with_step).unzip();
         next
     }
 
     /// Why it is not done yet.
-    pub fn cause_of_delay(
-        &self,
-        catalog: &Catalog,
-        dispatch: &Dispatch,
-        confirm: &Confirm,
-    ) -> String {
-        let mut steps = self
-            .pending
-            .iter()
-            .map(|it| (it.0, self.step(*it, catalog)));
-        let is_loading = steps.clone().any(|it| it.1 == Step::Load);
-        let Some((unsent, _)) = steps.find(|it| matches!(it.1, Step::Refresh(_) | Step::Wait))
-        else {
-            return match is_loading {
-                true => "an FE was still loading a table".into(),
-                false => confirm
-                    .trouble
-                    .clone()
-                    .unwrap_or("an FE had not yet replayed the refresh".into()),
-            };
-        };
-        let own = catalog.refreshes(unsent).and_then(|it| it.backoff.error());
-        match own.or(catalog.refusal.error()).or(dispatch.outage.error()) {
-            Some(message) => format!("Doris did not take the refresh: {message}"),
-            None => format!("it still needed {} more refresh(es)", self.pending.len()),
+    pub fn cause_of_delay(&self, of: &Catalog, dispatch: &Dispatch, confirm: &Confirm) -> String {
+        let mut steps = self.pending.iter().map(|it| (it.0, self.step(*it, of)));
+        let is_loading = steps.clone().any(|it| it.1 == Some(Step::Load));
+        let unsent = steps.find(|it| matches!(it.1, Some(Step::Refresh(_) | Step::Wait)));
+        let own = unsent.and_then(|it| of.refreshes(it.0)?.backoff.error.as_ref());
+        let error = own.or(of.refusal.error.as_ref().or(dispatch.outage.error.as_ref()));
+        match (unsent, error, &confirm.trouble) {
+            (Some(_), Some(error), _) => format!("Doris did not take the refresh: {error}"),
+            (Some(_), ..) => format!("it still needed {} more refresh(es)", self.pending.len()),
+            _ if is_loading => "an FE was still loading a table".into(),
+            (.., Some(trouble)) => trouble.clone(),
+            _ => "an FE had not yet replayed the refresh".into(),
         }
     }
 
-    /// Takes in a statement of its own catalog that failed. Returns the answer, if that ends it.
+    /// Takes in a statement of its own catalog that failed. Returns the refusal, if that ends it.
     pub fn on_error(
         &mut self,
         sent: &Statement,
         error: &DorisError,
         catalog: &Catalog,
-    ) -> Option<BarrierError> {
+    ) -> Result<(), BarrierError> {
         use DorisErrorKind::{Login, NotFound, TimedOut, Unavailable};
-        let table = match sent.target {
-            Target::Table(id) => catalog.tables.get(id),
-            Target::Catalog => None,
+        let is_hit = |(target, _): &Owed| match sent.name {
+            None => target.is_none() || catalog.must_refresh_whole(),
+            Some(_) => target.is_some_and(|id| sent.tables.contains(&id)),
         };
-        let is_hit = |(target, _): &(Target, Moment)| match (sent.target, target) {
-            (Target::Catalog, _) => *target == Target::Catalog || catalog.must_refresh_whole(),
-            (_, Target::Table(id)) => sent.tables.contains(id),
-            (_, Target::Catalog) => false,
-        };
-        let what = sent
-            .name
-            .as_ref()
-            .map_or("the catalog".to_owned(), ToString::to_string);
+        let what = (sent.name.as_ref()).map_or("the catalog".to_owned(), ToString::to_string);
         let refusal = format!("Doris refused to refresh {what}: {error}");
-        match (error.kind, table) {
-            (Login, _) if !self.pending.is_empty() => return Some(BarrierError::Refused(refusal)),
+        match (
+            error.kind,
+            sent.target().and_then(|id| catalog.tables.get(id)),
+        ) {
+            (Login, _) if !self.pending.is_empty() => return Err(BarrierError::Refused(refusal)),
             _ if error.kind == Unavailable || !self.pending.iter().any(is_hit) => {}
             (_, Some(_)) if catalog.may_refresh_whole() => {
                 self.use_catalog_refresh(&refusal, catalog)
@@ -271,51 +208,59 @@ impl Steps {
             (TimedOut, _) => {}
             (NotFound, Some(table)) if table.is_missing() && self.has_listed => {
                 self.pending.retain(|it| !is_hit(it));
-                self.report
-                    .warnings
-                    .push(format!("Doris no longer knows {what}"));
+                (self.report.warnings).push(format!("Doris no longer knows {what}"));
             }
-            _ => return Some(BarrierError::Refused(refusal)),
+            _ => return Err(BarrierError::Refused(refusal)),
         }
-        None
+        Ok(())
     }
 
     pub fn conclude(&mut self, sync: &SyncReport, catalog: &Catalog) -> BarrierReport {
         let mut report = std::mem::take(&mut self.report);
-        if report.scope == Some(Scope::Catalog)
-            && catalog.whole.refreshes.sent.sent_at < self.formed_at
-        {
+        let is_earlier = catalog.whole.refreshes.sent.sent_at < self.formed_at;
+        if report.scope == Some(Scope::Catalog) && is_earlier {
             // An earlier catalog refresh has served.
-            report.scope = None;
-            report.refreshed = Vec::new();
+            (report.scope, report.refreshed) = (None, Vec::new());
         }
         report.fenced = report.scope.is_some() && self.shortcut.is_none();
-        report.warnings.extend(self.shortcut.as_ref().map(|why| {
-            format!(
+        let warnings = &mut report.warnings;
+        if let Some(why) = &self.shortcut {
+            warnings.push(format!(
                 "The tables were not fenced, because {why}. The refresh waited for settle_time \
                  instead, so a query that took longer to load a table may have kept an older snapshot"
-            )
-        }));
-        if catalog.has_unreachable_frontend && !catalog.may_refresh_whole() {
-            report.warnings.push(
-                "An FE cannot be reached directly, and may have skipped a table's refresh. \
-                 Only a catalog refresh rules that out, which `refresh_scope: table` forbids"
-                    .into(),
-            );
+            ));
         }
-        for (address, replay) in &sync.frontends {
-            if *replay == Replay::Dead {
-                report.warnings.push(format!(
-                    "FE {address} is down, so nothing can be said for it"
-                ));
-                report.dead_frontends.push(address.clone());
+        if catalog.has_unreachable_frontend && !catalog.may_refresh_whole() {
+            let warning = "An FE cannot be reached directly, and may have skipped a table's refresh. \
+                Only a catalog refresh rules that out, which `refresh_scope: table` forbids";
+            warnings.push(warning.into());
+        }
+        for (fe, replay) in sync.frontends.iter().cloned() {
+            if replay == Replay::Dead {
+                warnings.push(format!("FE {fe} is down, so nothing can be said for it"));
+                report.dead_frontends.push(fe);
             } else {
-                report.confirmed_frontends.push(address.clone());
+                report.confirmed_frontends.push(fe);
             }
         }
-        report
-            .warnings
-            .extend(sync.caveat.as_deref().map(String::from));
+        warnings.extend(sync.caveat.as_deref().map(String::from));
         report
     }
+}
+
+/// Those of the tables whose snapshots will not last as long as the job. With `more`, it may read
+/// tables that could not be listed too.
+fn too_short(tables: &[TableId], more: bool, of: &Catalog, job: Duration) -> Vec<ShortLived> {
+    let listed = tables.iter().map(|id| {
+        let table = &of.tables[*id];
+        let main = &of.tables[of.tables.family(&table.name)[0]];
+        let known = match table.timeline() {
+            Some(timeline) => Known::Seen(timeline, table.fallback_of(main), table.policy),
+            None => Known::Configured(Outlook::assume(&table.policy)),
+        };
+        (table.shown_name(), known)
+    });
+    let unlisted = more.then(|| Known::Configured(blind_outlook(&of.settings).0));
+    let all = listed.chain(unlisted.map(|it| (TableName::new("*", "*"), it)));
+    Vec::from_iter(all.filter_map(|(name, known)| too_short_for(job, &name, known)))
 }

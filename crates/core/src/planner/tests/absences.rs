@@ -3,14 +3,14 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::NoticeKind;
+use crate::planner::Notice;
 
 fn tight() -> LakeTable {
     LakeTable::streaming(10.0, keeping(5, Some(20), 3600))
 }
 
 fn drops_told(world: &World) -> usize {
-    world.told(|notice| matches!(notice, NoticeKind::TableDropped))
+    world.told(|notice| matches!(notice, Notice::TableDropped))
 }
 
 #[test]

@@ -350,8 +350,8 @@ fn a_caller_that_leaves_frees_its_place_and_the_others_are_served() {
     world.commit("db.t00000");
     let calls = [world.call(&[]), world.call(&[]), world.call(&[])];
     world.run_until(world.now + 0.5);
-    let left = calls[..2].to_vec();
-    world.tell(crate::planner::Event::CallersLeft { calls: left });
+    let left = [calls[0], calls[1]].into();
+    world.tell(crate::planner::Event::CallersLeft(left));
     world.run_until(world.now + 0.1);
     assert_eq!(world.status().waiting_barriers, 1);
     world.wait_for(calls[2]).unwrap();

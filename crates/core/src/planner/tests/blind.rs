@@ -3,7 +3,7 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::NoticeKind;
+use crate::planner::Notice;
 
 #[test]
 fn new_and_dropped_tables_are_noticed_each_discovery_interval() {
@@ -23,7 +23,7 @@ fn new_and_dropped_tables_are_noticed_each_discovery_interval() {
         (world.status().tables.len(), world.times_of("*").len()),
         (50, 0)
     );
-    let added = world.told(|notice| matches!(notice, NoticeKind::TableAdded));
+    let added = world.told(|notice| matches!(notice, Notice::TableAdded));
     assert_eq!(added, 20, "the log gets only so many");
 }
 
@@ -160,7 +160,7 @@ fn a_storage_error_means_unknown_so_refreshing_goes_on_at_the_last_safe_interval
     assert!(world.table("db.t").least_headroom >= 60.0);
     assert_eq!(world.status().catalogs[0].floors_expired, 0);
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::StorageDown(..))),
+        world.told(|notice| matches!(notice, Notice::StorageDown(..))),
         1
     );
 }
@@ -180,7 +180,7 @@ fn one_unreadable_table_does_not_stop_the_others() {
     assert_eq!(world.times_of("db.good").len(), 1);
     assert_all_within(&world.gaps_of("db.bad"), 55.9..56.1);
     assert_eq!(
-        world.told(|n| matches!(n, NoticeKind::AtRisk(Verdict::Unreadable, _))),
+        world.told(|n| matches!(n, Notice::AtRisk(Verdict::Unreadable, _))),
         1
     );
 }
@@ -282,7 +282,7 @@ fn a_first_listing_that_is_slow_makes_no_table_unwatched() {
     let mut world = World::of(LakeTable::idle());
     (world.storage_latency, world.doris_listing.tables) = (6.0, vec![name("db.t")]);
     world.run_until(100.0);
-    assert_eq!(world.told(|it| matches!(it, NoticeKind::AtRisk(..))), 0);
+    assert_eq!(world.told(|it| matches!(it, Notice::AtRisk(..))), 0);
 }
 
 #[test]

@@ -22,11 +22,11 @@ fn with_dag(catalog: CatalogSettings, reads: &str, tables: Vec<(&str, LakeTable)
 }
 
 fn schedule(world: &mut World, at: f64) {
-    world.tell(Event::DagScheduled {
-        catalog: CATALOG.into(),
-        dag: 0,
-        at: Moment::from_seconds(at),
-    });
+    world.tell(Event::DagScheduled(
+        CATALOG.into(),
+        0,
+        Moment::from_seconds(at),
+    ));
 }
 
 #[test]

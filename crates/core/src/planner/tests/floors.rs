@@ -3,7 +3,7 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::{Event, NoticeKind, OpId};
+use crate::planner::{Event, Notice, OpId};
 
 #[test]
 fn the_floor_is_the_newest_snapshot_that_had_settled_when_the_refresh_was_sent() {
@@ -103,18 +103,16 @@ fn a_stale_completion_is_ignored() {
     let mut world = World::of(LakeTable::idle());
     world.statement_latency = 5.0;
     world.run_until(3.0);
-    for op in [1, 2, 1000].map(OpId) {
-        world.tell(Event::Refreshed {
+    let first_catalog = slotmap::KeyData::from_ffi(1).into();
+    for op in [1, 2, 1000].map(|number| OpId(first_catalog, number)) {
+        world.tell(Event::Refreshed(op, Ok(Default::default())));
+        world.tell(Event::Checked(
             op,
-            result: Ok(Default::default()),
-        });
-        world.tell(Event::Checked {
-            op,
-            reading: Metered {
+            Metered {
                 result: Ok(CheckResult::Nothing),
                 requests: 1,
             },
-        });
+        ));
     }
     world.run_until(6.0);
     assert_eq!(
@@ -191,7 +189,7 @@ fn a_fallback_branch_is_protected_by_refreshing_its_table() {
     assert!(world.targets().iter().all(|target| *target == "db.t"));
     assert_all_within(&[world.table("db.t$branch_rt").least_headroom], 60.0..190.0);
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::FloorExpired(..))),
+        world.told(|notice| matches!(notice, Notice::FloorExpired(..))),
         0
     );
 }

@@ -3,7 +3,7 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::NoticeKind;
+use crate::planner::Notice;
 
 fn seconds_at(world: &World, at: WallTime) -> f64 {
     world.now + (at - WallTime::default()).as_seconds_f64()
@@ -45,8 +45,8 @@ fn an_expiry_is_kept_with_its_whole_range_however_many_refreshes_follow() {
     let (last, sent) = (table.last_refreshed.unwrap(), world.sent.last().unwrap());
     assert_eq!(last.reason, sent.reason);
     assert_all_within(&[seconds_at(&world, last.at) - sent.at], -0.01..0.01);
-    let covers_it = |notice: &NoticeKind| {
-        matches!(notice, NoticeKind::FloorReplaced(range)
+    let covers_it = |notice: &Notice| {
+        matches!(notice, Notice::FloorReplaced(range)
         if range.start.seconds() < 200.0 && range.end.seconds() > refreshed_at)
     };
     assert_eq!(world.told(covers_it), 1);

@@ -3,7 +3,7 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::{Beginning, Event, NoticeKind, PlannerSettings};
+use crate::planner::{Beginning, Event, Notice, PlannerSettings};
 
 fn table_by_table() -> CatalogSettings {
     CatalogSettings {
@@ -88,7 +88,7 @@ fn in_a_crash_loop_the_catalog_is_refreshed_once_a_window() {
             .all(|table| table.floor_snapshot == Some(500))
     );
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::BudgetShort(_))),
+        world.told(|notice| matches!(notice, Notice::BudgetShort(_))),
         0
     );
 }
@@ -160,7 +160,7 @@ fn with_doris_down_it_backs_off_says_so_once_and_catches_up() {
     assert_eq!(waits[0], 5.0);
     assert_all_within(&waits[1..], 10.0..10.1);
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::DorisDown(_) | NoticeKind::Refreshed(..))),
+        world.told(|notice| matches!(notice, Notice::DorisDown(_) | Notice::Refreshed(..))),
         1
     );
 
@@ -173,7 +173,7 @@ fn with_doris_down_it_backs_off_says_so_once_and_catches_up() {
             .iter()
             .all(|table| table.floor_snapshot == Some(500))
     );
-    assert_eq!(world.told(|notice| *notice == NoticeKind::DorisBack), 1);
+    assert_eq!(world.told(|notice| *notice == Notice::DorisBack), 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::{Beginning, NoticeKind, PlannerSettings};
+use crate::planner::{Beginning, Notice, PlannerSettings};
 
 fn tight() -> LakeTable {
     LakeTable::streaming(10.0, keeping(5, Some(20), 3600))
@@ -34,7 +34,7 @@ fn with_too_few_statements_tables_nearest_to_expiry_go_first() {
     assert_all_within(&[world.table("db.tight").least_headroom], 60.0..200.0);
     assert_eq!(world.status().shortages[0].budget, BudgetKind::Statements);
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::BudgetShort(_))),
+        world.told(|notice| matches!(notice, Notice::BudgetShort(_))),
         1
     );
 
@@ -105,7 +105,7 @@ fn with_too_few_requests_no_snapshot_expires_and_the_real_interval_is_reported()
     assert_all_within(&[reported / real], 0.8..1.2);
     assert_eq!(status.shortages[0].budget, BudgetKind::Requests);
     assert_eq!(
-        world.told(|notice| matches!(notice, NoticeKind::BudgetShort(it) if it.catalog.is_some())),
+        world.told(|notice| matches!(notice, Notice::BudgetShort(it) if it.catalog.is_some())),
         1
     );
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::lake::{LakeTable, keeping};
 use super::world::*;
 use crate::model::*;
-use crate::planner::NoticeKind;
+use crate::planner::Notice;
 
 /// Snapshots live for 190 s.
 fn count_bound() -> LakeTable {
@@ -46,7 +46,8 @@ fn the_interval_leaves_room_for_the_longest_query_even_within_a_fan_out_window()
     world.run_until(1000.0);
     assert_eq!(world.status_of("db.t").report.verdict, Verdict::Tight);
     assert_all_within(&[world.table("db.t").least_headroom], 60.0..90.0);
-    let is_tight = |it: &NoticeKind| matches!(it, NoticeKind::AtRisk(verdict, _) if *verdict == Verdict::Tight);
+    let is_tight =
+        |it: &Notice| matches!(it, Notice::AtRisk(verdict, _) if *verdict == Verdict::Tight);
     assert_eq!(world.told(is_tight), 1);
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::lake::LakeTable;
 use crate::model::*;
-use crate::planner::{Action, Beginning, CallId, Event, NoticeKind, Planner, PlannerSettings};
+use crate::planner::{Action, Beginning, CallId, Event, Notice, Planner, PlannerSettings};
 
 pub const CATALOG: &str = "paimon";
 
@@ -55,7 +55,7 @@ pub struct World {
     pub syncs: Vec<f64>,
     pub loads: Vec<(f64, String, LoadPurpose)>,
     pub polls: Vec<(f64, String)>,
-    pub notices: Vec<NoticeKind>,
+    pub notices: Vec<Notice>,
     pub answers: BTreeMap<CallId, (f64, BarrierAnswer)>,
     agenda: BTreeMap<(Moment, u64), Event>,
     sequence: u64,
@@ -191,7 +191,7 @@ impl World {
         };
         adjust(&mut request);
         let call = CallId(self.sequence);
-        self.tell(Event::BarrierCalled { call, request });
+        self.tell(Event::BarrierCalled(call, request));
         call
     }
 
@@ -271,7 +271,7 @@ impl World {
 
     fn perform(&mut self, action: Action) {
         match action {
-            Action::Discover { op, .. } => {
+            Action::Discover(op, _) => {
                 let tables = self
                     .tables
                     .keys()
@@ -290,16 +290,16 @@ impl World {
                 };
                 self.after(
                     self.storage_latency,
-                    Event::Discovered {
+                    Event::Discovered(
                         op,
-                        reading: Metered {
+                        Metered {
                             result,
                             requests: 2,
                         },
-                    },
+                    ),
                 );
             }
-            Action::Check { op, request, .. } => {
+            Action::Check(op, _, request) => {
                 let branch = request
                     .branch
                     .as_ref()
@@ -320,20 +320,20 @@ impl World {
                 self.polls.push((self.now, key));
                 self.after(
                     self.storage_latency * slowness,
-                    Event::Checked {
+                    Event::Checked(
                         op,
-                        reading: Metered {
+                        Metered {
                             result,
                             requests: 2,
                         },
-                    },
+                    ),
                 );
             }
-            Action::Refresh { op, target, reason } => {
+            Action::Refresh(op, target, reason) => {
                 let outstanding = self
                     .agenda
                     .values()
-                    .any(|event| matches!(event, Event::Refreshed { .. }));
+                    .any(|event| matches!(event, Event::Refreshed(..)));
                 assert!(!outstanding, "two refreshes are in flight");
                 let target = target
                     .table
@@ -349,9 +349,9 @@ impl World {
                     target,
                     reason,
                 });
-                self.after(self.statement_latency, Event::Refreshed { op, result });
+                self.after(self.statement_latency, Event::Refreshed(op, result));
             }
-            Action::Sync { op } => {
+            Action::Sync(op) => {
                 let replay = Replay::Confirmed(Duration::from_secs_f64(self.replay_delay));
                 let usual = SyncReport {
                     frontends: vec![("fe-1:9030".into(), replay)],
@@ -360,29 +360,24 @@ impl World {
                 };
                 let result = Ok(self.next_sync.take().unwrap_or(usual));
                 self.syncs.push(self.now);
-                self.after(self.replay_delay, Event::Synced { op, result });
+                self.after(self.replay_delay, Event::Synced(op, result));
             }
-            Action::ListDoris { op, skipped, .. } => {
+            Action::ListDoris(op, _, skipped) => {
                 self.doris_listings += usize::from(skipped.is_empty());
                 let message = "no list".into();
                 let result = match self.doris_listing_failure {
                     Some(kind) => Err(DorisError { kind, message }),
                     None => Ok(self.doris_listing.clone().without(skipped)),
                 };
-                self.after(
-                    self.doris_listing_latency,
-                    Event::DorisListed { op, result },
-                );
+                self.after(self.doris_listing_latency, Event::DorisListed(op, result));
             }
-            Action::Answer { call, answer } => {
+            Action::Answer(call, answer) => {
                 assert!(
                     self.answers.insert(call, (self.now, answer)).is_none(),
                     "answered twice"
                 );
             }
-            Action::Load {
-                op, table, purpose, ..
-            } => {
+            Action::Load(op, _, table, purpose) => {
                 self.loads.push((self.now, table.to_string(), purpose));
                 let report = LoadReport {
                     slowest: Duration::from_secs_f64(self.load_time),
@@ -390,19 +385,16 @@ impl World {
                 };
                 self.after(
                     self.load_time,
-                    Event::Loaded {
-                        op,
-                        result: self.load_error.clone().map_or(Ok(report), Err),
-                    },
+                    Event::Loaded(op, self.load_error.clone().map_or(Ok(report), Err)),
                 );
             }
-            Action::Inspect { op, .. } => {
+            Action::Inspect(op, _) => {
                 let result = Ok(CatalogFacts {
                     age: (self.updated_at).map(|at| Duration::from_secs_f64(self.now - at)),
                 });
-                self.after(0.01, Event::Inspected { op, result });
+                self.after(0.01, Event::Inspected(op, result));
             }
-            Action::Tell(notice) => self.notices.push(notice.kind),
+            Action::Tell(.., notice) => self.notices.push(notice),
         }
     }
 
@@ -431,11 +423,7 @@ impl World {
             moment,
             wall: WallTime::default(),
         };
-        self.planner.view(moment).into_status(
-            clock,
-            DaemonStatus::default(),
-            DorisStatus::default(),
-        )
+        self.planner.view(clock).into_status()
     }
 
     pub fn status_of(&self, table: &str) -> TableStatus {
@@ -482,7 +470,7 @@ impl World {
         self.sent.iter().map(|sent| sent.target.as_str()).collect()
     }
 
-    pub fn told(&self, is_it: impl Fn(&NoticeKind) -> bool) -> usize {
+    pub fn told(&self, is_it: impl Fn(&Notice) -> bool) -> usize {
         self.notices.iter().filter(|notice| is_it(notice)).count()
     }
 }

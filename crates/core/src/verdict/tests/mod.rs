@@ -56,7 +56,7 @@ fn report(seen: &Observation, policy: &Policy) -> TableReport {
     describe(
         &"paimon".into(),
         &TableName::new("ods", "orders"),
-        &timeline,
+        Some(&timeline),
         policy,
     )
 }

@@ -45,7 +45,7 @@ impl Watched {
             }
             self.poll(false);
         }
-        self.timeline.verdict()
+        self.timeline.verdict
     }
 
     fn poll(&mut self, rewritten: bool) {
@@ -75,7 +75,12 @@ impl Watched {
 
     fn refusal(&self, job_seconds: u64) -> Option<String> {
         let (name, job) = (TableName::new("ods", "t"), Duration::from_secs(job_seconds));
-        too_short_for(&name, &self.timeline, job, &Policy::default()).map(|it| it.advice)
+        too_short_for(
+            job,
+            &name,
+            Known::Seen(&self.timeline, None, Policy::default()),
+        )
+        .map(|it| it.advice)
     }
 }
 
@@ -143,7 +148,7 @@ fn a_rollback_leaves_the_verdict_as_it_was() {
     table.held.truncate(5);
     table.poll(true);
     assert_eq!(
-        (table.timeline.verdict(), table.commit(3, 10.0)),
+        (table.timeline.verdict, table.commit(3, 10.0)),
         (Verdict::Ok, Verdict::Ok)
     );
 }
@@ -176,7 +181,7 @@ fn a_batch_table_is_judged_by_its_pauses_and_by_whether_one_run_fills_it() {
             table.commit(1, 3590.0);
             table.commit(commits - 1, 0.2);
         }
-        table.timeline.verdict()
+        table.timeline.verdict
     };
     assert_eq!([5, 30].map(after_ten_hours), [Verdict::Ok, Verdict::Unsafe]);
 }

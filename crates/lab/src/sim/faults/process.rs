@@ -77,8 +77,7 @@ impl Process {
     }
 
     pub fn status(&self, now: Moment) -> Status {
-        let (view, clock) = (self.planner.view(now), self.clock.at(now));
-        let mut status = view.into_status(clock, Default::default(), Default::default());
+        let mut status = self.planner.view(self.clock.at(now)).into_status();
         (self.tampering.status)(&mut status);
         status
     }

@@ -162,7 +162,7 @@ impl<'a> Simulation<'a> {
                     answer: None,
                 });
                 self.limits.waiting.insert(call);
-                self.turn(Some(Event::BarrierCalled { call, request }));
+                self.turn(Some(Event::BarrierCalled(call, request)));
             }
         }
     }
@@ -178,7 +178,7 @@ impl<'a> Simulation<'a> {
         self.next_firing = self.cx.now + Duration::from_secs_f64(period - into_period + 1e-3);
         let (catalog, dag, at) = (CATALOG.into(), 0, self.next_firing);
         self.cx.agenda.add(at, Step::DagFires);
-        self.turn(Some(Event::DagScheduled { catalog, dag, at }));
+        self.turn(Some(Event::DagScheduled(catalog, dag, at)));
     }
 
     /// Gives the planner an event or wakes it, and does all that it asks.
@@ -195,20 +195,16 @@ impl<'a> Simulation<'a> {
     fn perform(&mut self, action: Action) {
         let (scenario, cx) = (self.cx.scenario, &mut self.cx);
         match action {
-            Action::Discover { op, catalog } => {
+            Action::Discover(op, catalog) => {
                 let number = scenario.catalog_named(&catalog);
                 let (reading, cost) = session(cx, number).discover();
                 let found = reading.result.as_ref().map(|it| it.tables.len());
                 cx.note(format_args!("  list the tables of {catalog}: {found:?}"));
-                cx.complete_at(cost.ended, Event::Discovered { op, reading });
+                cx.complete_at(cost.ended, Event::Discovered(op, reading));
                 cx.record.sent.requests += u64::from(cost.requests);
                 self.limits.read(cx, op, number, cost.requests, true);
             }
-            Action::Check {
-                op,
-                catalog,
-                request,
-            } => {
+            Action::Check(op, catalog, request) => {
                 let number = scenario.catalog_named(&catalog);
                 let (reading, cost) = session(cx, number).check(&request);
                 let (name, requests, took) =
@@ -219,10 +215,10 @@ impl<'a> Simulation<'a> {
                 ));
                 cx.record.sent.checks += 1;
                 cx.record.sent.requests += u64::from(requests);
-                cx.complete_at(cost.ended, Event::Checked { op, reading });
+                cx.complete_at(cost.ended, Event::Checked(op, reading));
                 self.limits.read(cx, op, number, requests, false);
             }
-            Action::Refresh { op, target, reason } => {
+            Action::Refresh(op, target, reason) => {
                 let catalog = &target.catalog;
                 let target = if let Some(name) = &target.table {
                     cx.note(format_args!("REFRESH TABLE {catalog}.{name} ({reason})"));
@@ -236,34 +232,28 @@ impl<'a> Simulation<'a> {
                 self.limits.refresh(cx, op, target);
                 self.client.refresh(cx, Some(op), target);
             }
-            Action::Sync { op } => {
+            Action::Sync(op) => {
                 cx.note("SYNC");
                 cx.record.sent.syncs += 1;
                 self.limits.sync(cx, op);
                 self.client.sync(cx, op);
             }
-            Action::Load {
-                op, catalog, table, ..
-            } => {
+            Action::Load(op, catalog, table, _) => {
                 cx.note(format_args!("load {catalog}.{table}"));
                 let table = scenario.table_named(&catalog, &table);
                 self.limits.load(cx, table);
                 self.client.load(cx, op, table);
             }
-            Action::Inspect { op, catalog, .. } => {
+            Action::Inspect(op, catalog) => {
                 self.client
                     .inspect(cx, op, scenario.catalog_named(&catalog));
             }
-            Action::ListDoris {
-                op,
-                catalog,
-                skipped,
-            } => {
+            Action::ListDoris(op, catalog, skipped) => {
                 cx.note(format_args!("  SHOW TABLES of {catalog}, but {skipped:?}"));
                 self.client
                     .list(cx, op, scenario.catalog_named(&catalog), skipped);
             }
-            Action::Answer { call, answer } => {
+            Action::Answer(call, answer) => {
                 let shown = (answer.as_ref()).map(|it| (it.scope, &it.refreshed, &it.warnings));
                 cx.note(format_args!(
                     "barrier call {} is answered: {shown:?}",
@@ -271,30 +261,28 @@ impl<'a> Simulation<'a> {
                 ));
                 self.limits.answered(cx, call, answer);
             }
-            Action::Tell(_) => {}
+            Action::Tell(..) => {}
         }
     }
 
     fn complete(&mut self, event: Event) {
         let cx = &mut self.cx;
         match &event {
-            Event::Checked { op, .. } | Event::Discovered { op, .. } => {
-                self.limits.ended(*op, true)
-            }
-            Event::Refreshed { op, result } => {
+            Event::Checked(op, _) | Event::Discovered(op, _) => self.limits.ended(*op, true),
+            Event::Refreshed(op, result) => {
                 cx.note(format_args!("  REFRESH ends: {result:?}"));
                 self.limits.ended(*op, result.is_ok());
             }
-            Event::Synced { op, result } => {
+            Event::Synced(op, result) => {
                 let shown = result.as_ref().map(|it| (&it.frontends, it.master_changed));
                 cx.note(format_args!("  SYNC ends: {shown:.1?}"));
                 self.limits.ended(*op, true);
             }
-            Event::Loaded { result, .. } => cx.note(format_args!("  load ends: {result:.1?}")),
+            Event::Loaded(_, result) => cx.note(format_args!("  load ends: {result:.1?}")),
             Event::MasterFound => cx.note("the client finds the Master"),
             _ => {}
         }
-        let may_raise_floors = matches!(event, Event::Synced { .. } | Event::Refreshed { .. });
+        let may_raise_floors = matches!(event, Event::Synced(..) | Event::Refreshed(..));
         self.turn(Some(event));
         if may_raise_floors
             && self.cx.now >= self.next_status

@@ -84,7 +84,7 @@ impl Client {
                     Some((_, error)) => Err(error),
                     None => Ok(self.sync_report(cx, began, length)),
                 };
-                cx.complete_at(cx.now, Event::Synced { op, result });
+                cx.complete_at(cx.now, Event::Synced(op, result));
             }
             Step::FindMaster => {
                 let is_news = self.state.is_cut_off || self.route != self.cluster.master;
@@ -183,7 +183,7 @@ impl Client {
         self.state.is_cut_off = kind != DorisErrorKind::TimedOut;
         if let Some(op) = op {
             let result = Err(error(kind));
-            cx.complete_at(cx.now + fails_after, Event::Refreshed { op, result });
+            cx.complete_at(cx.now + fails_after, Event::Refreshed(op, result));
         }
     }
 
@@ -204,7 +204,7 @@ impl Client {
         let reported = sent.unopened.iter().filter(|_| self.opens);
         let unopened = reported.copied().map(frontend_address).collect();
         let result = result.map(|()| RefreshReport { unopened }).map_err(error);
-        cx.complete_at(cx.now, Event::Refreshed { op, result });
+        cx.complete_at(cx.now, Event::Refreshed(op, result));
     }
 
     /// Each FE waits for a load in flight, or else loads what it lacks.
@@ -234,7 +234,7 @@ impl Client {
                 (report.slowest, report)
             },
         );
-        cx.complete_at(at, Event::Loaded { op, result });
+        cx.complete_at(at, Event::Loaded(op, result));
     }
 
     pub fn inspect(&mut self, cx: &mut Context, op: OpId, catalog: usize) {
@@ -243,7 +243,7 @@ impl Client {
             age: updated.filter(|_| is_dated).map(|at| cx.now.since(at)),
         };
         let (at, result) = self.ask(cx, catalog, |_, _| (ROUND_TRIP, facts));
-        cx.complete_at(at, Event::Inspected { op, result });
+        cx.complete_at(at, Event::Inspected(op, result));
     }
 
     pub fn list(&mut self, cx: &mut Context, op: OpId, catalog: usize, skipped: BTreeSet<String>) {
@@ -252,7 +252,7 @@ impl Client {
             .listing(cx.now)
             .without(skipped);
         let (at, result) = self.ask(cx, catalog, |_, _| (LISTING_TAKES, listing));
-        cx.complete_at(at, Event::DorisListed { op, result });
+        cx.complete_at(at, Event::DorisListed(op, result));
     }
 
     pub fn sync(&mut self, cx: &mut Context, op: OpId) {

@@ -69,10 +69,7 @@ fn ignoring_settle_time_is_caught() {
 fn trusting_a_deposed_master_is_caught() {
     assert_caught(Rule::Floor, Kind::MasterChange, |planner| {
         planner.event = |event| {
-            if let Event::Synced {
-                result: Ok(report), ..
-            } = event
-            {
+            if let Event::Synced(_, Ok(report)) = event {
                 report.master_changed = false;
             }
         };
@@ -84,10 +81,7 @@ fn not_waiting_for_a_late_follower_is_caught() {
     for rule in [Rule::Floor, Rule::Barrier] {
         assert_caught(rule, Kind::Follower, |planner| {
             planner.event = |event| {
-                if let Event::Synced {
-                    result: Ok(report), ..
-                } = event
-                {
+                if let Event::Synced(_, Ok(report)) = event {
                     report
                         .frontends
                         .retain(|(_, fe)| !matches!(fe, Replay::Unconfirmed(_)));
@@ -101,7 +95,7 @@ fn not_waiting_for_a_late_follower_is_caught() {
 fn taking_a_failed_refresh_for_done_is_caught() {
     assert_caught(Rule::Floor, Kind::RefusedTable, |planner| {
         planner.event = |event| {
-            if let Event::Refreshed { result, .. } = event {
+            if let Event::Refreshed(_, result) = event {
                 *result = Ok(Default::default());
             }
         };
@@ -119,10 +113,7 @@ fn refreshing_without_opening_is_caught() {
 fn counting_an_fe_that_had_not_opened_the_table_is_caught() {
     assert_caught(Rule::Floor, Kind::SkippedReplay, |planner| {
         planner.event = |event| {
-            if let Event::Refreshed {
-                result: Ok(report), ..
-            } = event
-            {
+            if let Event::Refreshed(_, Ok(report)) = event {
                 report.unopened.clear();
             }
         };
@@ -134,11 +125,7 @@ fn a_200_for_a_call_that_failed_is_caught() {
     assert_caught(Rule::Barrier, Kind::Statements, |planner| {
         planner.actions = |actions| {
             for action in actions {
-                if let Action::Answer {
-                    answer: answer @ Err(_),
-                    ..
-                } = action
-                {
+                if let Action::Answer(_, answer @ Err(_)) = action {
                     *answer = Ok(Arc::default());
                 }
             }
@@ -150,7 +137,7 @@ fn a_200_for_a_call_that_failed_is_caught() {
 fn ignoring_a_dag_or_its_window_is_caught() {
     assert_caught(Rule::FanOut, Kind::None, |planner| {
         planner.event = |event| {
-            if let Event::DagScheduled { at, .. } = event {
+            if let Event::DagScheduled(_, _, at) = event {
                 *at += Duration::from_secs(3600);
             }
         };
@@ -174,10 +161,10 @@ fn repeat(actions: &mut Vec<Action>, is_chosen: fn(&&Action) -> bool) {
 #[test]
 fn a_second_statement_in_flight_is_caught() {
     assert_caught(Rule::OneAtATime, Kind::None, |planner| {
-        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Refresh { .. }));
+        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Refresh(..)));
     });
     assert_caught(Rule::OneAtATime, Kind::None, |planner| {
-        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Sync { .. }));
+        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Sync(_)));
     });
 }
 
@@ -211,14 +198,14 @@ fn refreshing_the_catalog_against_the_configuration_is_caught() {
 #[test]
 fn a_call_answered_never_or_twice_or_always_with_an_error_is_caught() {
     assert_caught(Rule::Answer, Kind::None, |planner| {
-        planner.actions = |actions| actions.retain(|a| !matches!(a, Action::Answer { .. }));
+        planner.actions = |actions| actions.retain(|a| !matches!(a, Action::Answer(..)));
     });
     assert_caught(Rule::Answer, Kind::None, |planner| {
-        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Answer { .. }));
+        planner.actions = |actions| repeat(actions, |a| matches!(a, Action::Answer(..)));
     });
     assert_caught(Rule::Answer, Kind::None, |planner| {
         planner.event = |event| {
-            if let Event::BarrierCalled { request, .. } = event {
+            if let Event::BarrierCalled(_, request) = event {
                 request.catalog = "another".into();
             }
         };
