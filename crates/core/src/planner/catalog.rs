@@ -64,7 +64,7 @@ impl Catalog {
         self.dags.configure(&self.settings, &new, spacing);
         self.reporter.configure(&new, &mut self.outbox);
         self.settings = new;
-        self.follow_inventory(Reason::Start, now);
+        self.follow_inventory(false, now);
     }
 
     /// The name to put into a statement.
@@ -167,20 +167,25 @@ impl Catalog {
         self.reporter.count_read(&reading, now);
         self.reporter.notices_since_discovery = 0;
         let is_answered = reading.result.is_ok();
-        let first_reason = self.discovery.discovered(reading.result, room, now);
+        let is_new = self.discovery.discovered(reading.result, room, now);
         // One that half worked has both answered and failed.
         let has_gaps = is_answered && self.discovery.inventory.error().is_some();
         self.reporter.counts.storage_errors += u64::from(has_gaps);
-        self.follow_inventory(first_reason, now);
+        self.follow_inventory(is_new, now);
     }
 
     pub fn doris_listed(&mut self, result: DorisAnswer, room: usize, now: Moment) {
+        let is_new = !self.discovery.is_blind();
         self.discovery.doris_listed(result, room, now);
-        self.follow_inventory(Reason::Start, now);
+        self.follow_inventory(is_new, now);
     }
 
-    /// Makes the tables those that the inventory now holds.
-    fn follow_inventory(&mut self, first_reason: Reason, now: Moment) {
+    /// Makes the tables those that the inventory now holds. With `is_new`, more were just made.
+    fn follow_inventory(&mut self, is_new: bool, now: Moment) {
+        let first_reason = match is_new {
+            true => Reason::NewTable,
+            false => Reason::Start,
+        };
         let (inventory, tables) = (&self.discovery.inventory, &mut self.tables);
         let (reporter, outbox) = (&mut self.reporter, &mut self.outbox);
         tables.add_new(inventory, &self.settings, (now, first_reason));

@@ -9,7 +9,7 @@ use super::protocol::{Action, Beginning, OpId};
 use super::rule::{self, HOUR};
 use super::tables::Tables;
 use crate::model::{
-    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, Reason, StorageError,
+    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, StorageError,
 };
 
 /// Some Doris releases open every table to list it, so slow listings come less often.
@@ -138,8 +138,8 @@ impl Discovery {
         for_discovery.min(policy.interval(Duration::MAX))
     }
 
-    /// Takes in up to `room` more tables, and returns the reason for their first refresh.
-    pub fn discovered(&mut self, result: WarehouseAnswer, room: usize, now: Moment) -> Reason {
+    /// Takes in up to `room` more tables, and returns whether those have just been made.
+    pub fn discovered(&mut self, result: WarehouseAnswer, room: usize, now: Moment) -> bool {
         let (began, period) = (self.warehouse.asked_at, self.period());
         // Otherwise Doris may have held a table that appears now for any length of time.
         let is_new = self.completely_discovered_at >= self.discovered_at.max(self.started_at);
@@ -157,10 +157,7 @@ impl Discovery {
             next = next.min(now + self.settings.policy.min_refresh_interval);
         }
         self.warehouse.ask_by(next);
-        match is_new {
-            true => Reason::NewTable,
-            false => Reason::Start,
-        }
+        is_new
     }
 
     pub fn doris_listed(&mut self, result: DorisAnswer, room: usize, now: Moment) {
@@ -170,10 +167,13 @@ impl Discovery {
             Ok(listing) => {
                 let first = listing.unreadable.first();
                 let trouble = first.map(|(name, error)| format!("database {name}: {error}"));
-                if listing.visibility != self.inventory.visibility {
+                let shows_others = listing.visibility != self.inventory.visibility;
+                // A table that only Doris lists may have been made since the last discovery.
+                if self.inventory.adopt_doris(listing, room) && self.inventory.was_listed
+                    || shows_others
+                {
                     self.list_warehouse_now(now);
                 }
-                self.inventory.adopt_doris(listing, room);
                 trouble
             }
             // Doris being down is told elsewhere, and asking again costs it nothing.

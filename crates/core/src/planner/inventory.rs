@@ -15,7 +15,7 @@ use crate::model::{
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum InStorage {
-    /// The warehouse has not listed its database.
+    /// The warehouse has not listed its database since Doris listed it.
     #[default]
     Unknown,
     Listed,
@@ -205,9 +205,9 @@ impl Inventory {
         self.tidy();
     }
 
-    /// Takes in the tables that Doris lists, up to `room` more.
-    pub fn adopt_doris(&mut self, listing: DorisListing, room: usize) {
-        let limit = self.tables.len() + room;
+    /// Takes in the tables that Doris lists, up to `room` more. Returns whether any was new.
+    pub fn adopt_doris(&mut self, listing: DorisListing, room: usize) -> bool {
+        let known = self.tables.len();
         let unreadable = listing.unreadable.iter().map(|it| it.0.to_lowercase());
         let unknown = BTreeSet::from_iter(unreadable.chain(listing.skipped));
         self.was_listed_by_doris |= unknown.is_empty();
@@ -220,24 +220,22 @@ impl Inventory {
         let listed = BTreeSet::from_iter(listing.tables);
         for name in &listed {
             let mut ours = Vec::from_iter(self.spellings(name.to_lowercase()).cloned());
-            let has_room = self.tables.len() < limit;
+            let has_room = self.tables.len() < known + room;
             if ours.is_empty() && has_room && self.filter.admits_in_any_case(name) {
                 ours.push(name.clone());
             }
             ours.retain(|it| it == name || !listed.contains(it));
-            let is_unreadable = self.unreadable.iter().any(|it| it.0 == name.database);
             for spelling in ours {
                 let table = self.tables.entry(key(&spelling)).or_default();
                 table.doris_may_hold = true;
-                if self.was_listed && !is_unreadable && table.storage == InStorage::Unknown {
-                    table.storage = InStorage::Absent;
-                }
                 if spelling != *name {
                     self.spelled_by_doris.insert(spelling, name.clone());
                 }
             }
         }
+        let has_grown = self.tables.len() > known;
         self.tidy();
+        has_grown
     }
 
     /// Drops what neither has, and finds the databases that storage has stopped showing.

@@ -242,3 +242,19 @@ fn a_branch_that_a_barrier_finds_in_place_of_another_is_checked_and_the_old_one_
     let is_checked = |name: &str| world.polls.iter().any(|it| it.1 == name);
     assert!(is_checked("db.t$branch_b") && !is_checked("db.t$branch_a"));
 }
+
+#[test]
+fn a_new_table_that_doris_lists_first_is_added_and_never_called_unwatched() {
+    let mut world = World::of(LakeTable::idle());
+    world.doris_listing.tables = vec![name("db.t")];
+    world.settle_until(50.0);
+    // Doris is asked after the next discovery, and the table is made before it answers.
+    world.doris_listing_latency = 2.0;
+    world.doris_listing.tables.push(name("new.t"));
+    world.run_until(57.0);
+    world.tables.insert("new.t".into(), LakeTable::idle());
+    world.run_until(61.0);
+    assert_eq!(world.told(|it| matches!(it, Notice::AtRisk(..))), 0);
+    assert_eq!(world.told(|it| *it == Notice::TableAdded), 1);
+    assert_eq!(world.reasons(), [Reason::NewTable]);
+}
