@@ -1,6 +1,7 @@
 //! What the planner asks of a warehouse, and what it hears back.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Retention, TableName};
 
@@ -11,6 +12,14 @@ pub struct Stamp {
     pub time_millis: i64,
 }
 
+impl Stamp {
+    /// Zero when the writer's clock went back.
+    pub fn since(self, earlier: Self) -> Duration {
+        let millis = self.time_millis.saturating_sub(earlier.time_millis);
+        Duration::from_millis(millis.max(0).unsigned_abs())
+    }
+}
+
 /// The snapshots that a table holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SnapshotRange {
@@ -18,6 +27,17 @@ pub struct SnapshotRange {
     pub latest: Stamp,
     /// Tells the latest snapshot from another that later takes its id.
     pub latest_fingerprint: u64,
+}
+
+impl SnapshotRange {
+    pub fn span(self) -> Duration {
+        self.latest.since(self.earliest)
+    }
+
+    pub fn count(self) -> u32 {
+        let gaps = self.latest.id.saturating_sub(self.earliest.id).max(0);
+        u32::try_from(gaps).unwrap_or(u32::MAX).saturating_add(1)
+    }
 }
 
 /// What matters in a table's newest schema.

@@ -37,8 +37,10 @@ macro_rules! labels {
 
 labels! {
     /// Why a refresh is sent.
+    #[derive(Default)]
     Reason {
         /// After a start, Doris may hold any snapshot.
+        #[default]
         Start = "start",
         NewTable = "new_table",
         /// The table changed.

@@ -35,6 +35,12 @@ impl RetentionOptions {
 }
 
 impl Retention {
+    /// When a snapshot goes: once `min` newer ones exist, and either `max` do or it is too old.
+    pub fn expiry(self, outnumbered: impl Fn(u32) -> Duration, too_old: Duration) -> Duration {
+        let by_max = self.max.map_or(Duration::MAX, &outnumbered);
+        outnumbered(self.min).max(by_max.min(too_old))
+    }
+
     /// The stricter of the two, option by option.
     pub fn tightened_by(self, options: RetentionOptions) -> Self {
         let other = options.over(self);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::check_state::{Check, LastCheck};
+use super::check_state::LastCheck;
 use super::checks::Checks;
 use super::context::{CatalogId, Outbox, TableId, Target};
 use super::dags::Dags;
@@ -18,10 +18,13 @@ use super::shortage::RecentShortage;
 use super::table::Table;
 use super::tables::Tables;
 use super::whole_refresh::WholeRefresh;
+use crate::model::Reason::{Blind, NewTable, Overload, Rewritten, Start};
 use crate::model::{
     CatalogSettings, CheckResult, ClockReading, Depth, Listing, Metered, Moment, Reason,
-    RefreshScope, TableName, Verdict,
+    RefreshScope, Verdict,
 };
+
+type CheckAnswer = Metered<CheckResult>;
 
 #[derive(Default)]
 pub struct Catalog {
@@ -67,12 +70,6 @@ impl Catalog {
         self.follow_inventory(false, now);
     }
 
-    /// The name to put into a statement.
-    pub fn spelling(&self, name: &TableName) -> TableName {
-        let spellings = &self.discovery.inventory.spelled_by_doris;
-        spellings.get(name).unwrap_or(name).clone()
-    }
-
     pub fn may_refresh_whole(&self) -> bool {
         self.settings.refresh_scope != RefreshScope::Table
     }
@@ -81,13 +78,6 @@ impl Catalog {
     pub fn must_refresh_whole(&self) -> bool {
         self.settings.refresh_scope == RefreshScope::Catalog
             || self.has_unreachable_frontend && self.may_refresh_whole()
-    }
-
-    pub fn set_unreachable_frontend(&mut self, is_there: bool) {
-        if std::mem::replace(&mut self.has_unreachable_frontend, is_there) != is_there {
-            // Every table that is due has to be admitted anew.
-            self.tables.changed.extend(self.tables.ids());
-        }
     }
 
     /// `None` for a table that has been removed.
@@ -182,13 +172,12 @@ impl Catalog {
 
     /// Makes the tables those that the inventory now holds. With `is_new`, more were just made.
     fn follow_inventory(&mut self, is_new: bool, now: Moment) {
-        let first_reason = match is_new {
-            true => Reason::NewTable,
-            false => Reason::Start,
-        };
+        let added = (now, if is_new { NewTable } else { Start });
         let (inventory, tables) = (&self.discovery.inventory, &mut self.tables);
         let (reporter, outbox) = (&mut self.reporter, &mut self.outbox);
-        tables.add_new(inventory, &self.settings, (now, first_reason));
+        for name in inventory.names() {
+            tables.add((name.clone(), None), added, &self.settings);
+        }
         for id in tables.ids() {
             let presence = inventory.presence(&tables[id].name);
             if presence != Some(tables[id].presence)
@@ -236,7 +225,7 @@ impl Catalog {
         };
         let action = |op| Action::Check(op, name.clone(), table.request(depth));
         let op = self.outbox.begin(action);
-        self.checks.begun(op, id, Check { began, depth });
+        self.checks.begun(op, id, depth, began);
         // The first look is a rush that passes.
         let rush = self.whole.interval.min(Duration::from_secs(60));
         if self.discovery.first_look_ended + rush <= began
@@ -247,17 +236,11 @@ impl Catalog {
         }
     }
 
-    pub fn checked(
-        &mut self,
-        op: OpId,
-        read: Metered<CheckResult>,
-        at: ClockReading,
-    ) -> Option<()> {
-        let (now, reporter, outbox) = (at.moment, &mut self.reporter, &mut self.outbox);
-        let (id, check) = self.checks.finish(op, read.result.is_ok(), now)?;
-        self.checks
-            .budget
-            .spend(now, read.requests.saturating_sub(1));
+    pub fn checked(&mut self, op: OpId, read: CheckAnswer, clock: ClockReading) -> Option<()> {
+        let (now, reporter, outbox) = (clock.moment, &mut self.reporter, &mut self.outbox);
+        let (id, began, depth) = self.checks.end(op, read.result.is_ok(), now)?;
+        let unpaid = read.requests.saturating_sub(1);
+        self.checks.budget.spend(now, unpaid);
         reporter.count_read(&read, now);
         let table = self.tables.get_mut(id)?;
         let (was_there, was_known) = (table.checks.found_table(), table.was_seen());
@@ -266,20 +249,20 @@ impl Catalog {
             let inventory = &mut self.discovery.inventory;
             table.presence = inventory.note_folder(&table.name, &read.result);
         }
-        let (change, expiry) = table.checked(check, read.result, at);
+        let (change, expiry) = table.checked((began, depth, clock), read.result);
         if table.checks.range().is_some_and(|it| it.earliest.id > 1) {
             self.whole.shortest_interval = self.whole.shortest_interval.min(table.interval());
         }
         if was_there && table.is_missing() {
             self.discovery.list_doris_soon(now);
         }
-        if is_there && !was_known && table.added.1 == Reason::NewTable {
+        if is_there && !was_known && table.added.1 == NewTable {
             reporter.tell_of_table(table, Notice::TableAdded, outbox);
         }
         if was_there != is_there {
             table.history.worst_verdict_told = Verdict::Ok;
         }
-        if change == Some(Reason::Rewritten) {
+        if change == Some(Rewritten) {
             table.history.rewritten_at = now;
             reporter.tell_of_table(table, Notice::Warning(paimon_cache_caveat(table)), outbox);
         }
@@ -332,10 +315,8 @@ impl Catalog {
     pub fn review(&mut self, sent_at: impl Fn(usize) -> Moment) -> Option<Plan> {
         let mut behind = self.queue.ready().map(|it| it.1).enumerate();
         let (_, late) = behind.find(|(ahead, plan)| sent_at(*ahead) > plan.deadline)?;
-        let reason = match late.reason {
-            Reason::Start | Reason::Blind => late.reason,
-            _ => Reason::Overload,
-        };
+        let is_routine = !matches!(late.reason, Start | Blind);
+        let reason = if is_routine { Overload } else { late.reason };
         self.whole.fall_back_for(Plan { reason, ..late });
         Some(late)
     }

@@ -7,9 +7,11 @@ use crate::model::{
     CheckResult, ClockReading, Depth, Moment, Observation, Policy, Probe, Reason, SnapshotRange,
     StorageError,
 };
-use crate::verdict::{Outlook, Timeline, elapsed};
+use crate::verdict::{Outlook, Timeline};
 
 pub type Found = Result<CheckResult, StorageError>;
+/// When a check began, how deep it looked, and when it ended.
+pub type Check = (Moment, Depth, ClockReading);
 
 #[derive(Clone, Default, PartialEq)]
 pub enum LastCheck {
@@ -21,13 +23,6 @@ pub enum LastCheck {
     /// No table is there. A lost mount looks the same.
     Nothing,
     OtherKind,
-}
-
-/// A check that has begun.
-#[derive(Clone, Copy)]
-pub struct Check {
-    pub began: Moment,
-    pub depth: Depth,
 }
 
 #[derive(Clone, Default)]
@@ -83,7 +78,7 @@ impl CheckState {
         let Some((timeline, range)) = self.timeline.as_ref().zip(self.range()) else {
             return Outlook::assume(policy).life();
         };
-        let span = elapsed(range.earliest, range.latest).saturating_sub(self.jump_in(range));
+        let span = range.span().saturating_sub(self.jump_in(range));
         let idle = self.idle().min(self.seen_at.since(self.commit_seen_at));
         rule::life(range, span, idle, timeline.stated_retention(policy))
     }
@@ -135,16 +130,11 @@ impl CheckState {
     }
 
     /// Takes in a check's result, and says how the table has changed since the last.
-    pub fn absorb(
-        &mut self,
-        check: Check,
-        found: Found,
-        policy: &Policy,
-        clock: ClockReading,
-    ) -> Option<Reason> {
-        self.checked_at = check.began;
-        if check.depth == Depth::Thorough {
-            self.thoroughly_checked_at = check.began;
+    pub fn absorb(&mut self, check: Check, found: Found, policy: &Policy) -> Option<Reason> {
+        let (began, depth, clock) = check;
+        self.checked_at = began;
+        if depth == Depth::Thorough {
+            self.thoroughly_checked_at = began;
         }
         let was_table = self.timeline.is_some() && self.last != LastCheck::OtherKind;
         self.last = match &found {
@@ -175,7 +165,7 @@ impl CheckState {
             // Writers' clocks can be hours off, so the checks bound what the stamps say.
             (_, Some(old), Some(new)) if old != new => {
                 self.commit_seen_at = now;
-                let stamped = self.committed_at + elapsed(old, new);
+                let stamped = self.committed_at + new.since(old);
                 if stamped > now + policy.step() {
                     let earlier = before.map_or(Duration::ZERO, |it| self.jump_in(it));
                     self.clock_jump = (new.id, earlier.saturating_add(stamped.since(now)));
@@ -186,8 +176,8 @@ impl CheckState {
         };
         for probe in Probe::ALL {
             // Finding a commit takes a look at both ends of the history.
-            if check.depth.includes(probe) || old != new && probe != Probe::Schema {
-                self.probed_at[probe as usize] = check.began;
+            if depth.includes(probe) || old != new && probe != Probe::Schema {
+                self.probed_at[probe as usize] = began;
             }
         }
         (self.seen_at, self.is_half_written) = (now, seen.clues.is_half_written);
@@ -204,11 +194,10 @@ impl CheckState {
 pub fn costs_per_second(seen: &Observation, policy: &Policy, clock: ClockReading) -> (f64, f64) {
     /// A check that finds commits reads each, the last known snapshot, and the other end.
     const REQUESTS_PER_CHANGE: f64 = 3.0;
-    let (mut state, began, depth) = (CheckState::default(), clock.moment, Depth::Thorough);
-    let found = Ok(CheckResult::Table(seen.clone()));
-    state.absorb(Check { began, depth }, found, policy, clock);
+    let (mut state, found) = (CheckState::default(), Ok(CheckResult::Table(seen.clone())));
+    state.absorb((clock.moment, Depth::Thorough, clock), found, policy);
     let rate = |every: Duration| 1.0 / every.as_secs_f64().max(0.001);
-    let usual = |it: SnapshotRange| rate(elapsed(it.earliest, it.latest)) * rule::gaps(it) as f64;
+    let usual = |it: SnapshotRange| rate(it.span()) * f64::from(it.count().max(2) - 1);
     let commits = state.range().map_or(0.0, usual).min(rate(state.idle()));
     let (interval, checks) = (state.interval(policy), rate(state.period(policy).0));
     let cycles = rate(interval.min(LONGEST_CYCLE)).clamp(checks / 4.0, checks);

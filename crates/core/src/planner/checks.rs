@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::check_state::Check;
 use super::context::TableId;
 use super::protocol::OpId;
 use super::rule;
-use crate::model::{Budget, Moment, Policy, format_duration};
+use crate::model::{Budget, Depth, Moment, Policy, StorageError, format_duration};
 
 const MOST_OUTSTANDING: usize = 64;
 /// A barrier on this few tables has as many places more, so others' hung checks cannot stop it.
@@ -21,7 +20,7 @@ pub struct Checks {
     routine: Ranking<Moment>,
     /// By the number of tables that their barrier waits for. The smallest goes first.
     for_barriers: Ranking<usize>,
-    outstanding: BTreeMap<TableId, (OpId, Check)>,
+    outstanding: BTreeMap<TableId, (OpId, Moment, Depth)>,
     /// How long checks have lately taken.
     latency: Duration,
     /// Since when checks have been outstanding and none has succeeded.
@@ -81,10 +80,12 @@ impl Checks {
         self.outstanding.len() >= MOST_OUTSTANDING
     }
 
-    /// For how long no check has succeeded, once that is more than slowness explains.
-    pub fn silence(&self, policy: &Policy, now: Moment) -> Option<Duration> {
-        let tolerated = (policy.poll_interval * 5).max(self.latency * 4);
-        Some(now.since(self.silent_since?)).filter(|it| *it > tolerated)
+    /// Says for how long no check has succeeded, once that is more than slowness explains.
+    pub fn silence(&self, policy: &Policy, now: Moment) -> Option<StorageError> {
+        let silence = now.since(self.silent_since?);
+        let is_long = silence > (policy.poll_interval * 5).max(self.latency * 4);
+        let message = |it| StorageError::new(format!("storage has answered no check for {it}"));
+        is_long.then(|| format_duration(silence)).map(message)
     }
 
     /// When the next check may begin, its table, and when it is due. A barrier's has no such time.
@@ -100,20 +101,21 @@ impl Checks {
         }
     }
 
-    pub fn begun(&mut self, op: OpId, id: TableId, check: Check) {
+    pub fn begun(&mut self, op: OpId, id: TableId, depth: Depth, now: Moment) {
         self.schedule(id, None);
-        self.outstanding.insert(id, (op, check));
-        self.silent_since.get_or_insert(check.began);
-        self.budget.spend(check.began, 1);
+        self.outstanding.insert(id, (op, now, depth));
+        self.silent_since.get_or_insert(now);
+        self.budget.spend(now, 1);
     }
 
-    pub fn finish(&mut self, op: OpId, is_ok: bool, now: Moment) -> Option<(TableId, Check)> {
-        let (id, (_, check)) = self.outstanding.extract_if(.., |_, it| it.0 == op).next()?;
+    /// Returns the check's table, when it began and how deep it looked.
+    pub fn end(&mut self, op: OpId, is_ok: bool, now: Moment) -> Option<(TableId, Moment, Depth)> {
+        let (id, (_, began, depth)) = self.outstanding.extract_if(.., |_, it| it.0 == op).next()?;
         if is_ok {
-            self.latency = (self.latency * 15 + now.since(check.began)) / 16;
+            self.latency = (self.latency * 15 + now.since(began)) / 16;
             self.silent_since = (!self.outstanding.is_empty()).then_some(now);
         }
-        Some((id, check))
+        Some((id, began, depth))
     }
 
     /// A check that was `due` begins `now`. Returns the cause and the cure, if that is too late.

@@ -81,7 +81,11 @@ impl Confirm {
             }
             Ok(report) => {
                 for catalog in cx.catalogs.values_mut() {
-                    catalog.set_unreachable_frontend(report.has_unreachable_frontends);
+                    if catalog.has_unreachable_frontend != report.has_unreachable_frontends {
+                        catalog.has_unreachable_frontend = report.has_unreachable_frontends;
+                        // Every table that is due has to be admitted anew.
+                        catalog.tables.changed.extend(catalog.tables.ids());
+                    }
                 }
                 let skipped = refreshes.extract_if(.., |(id, _), is_for_table| {
                     *is_for_table && cx.catalogs[*id].must_refresh_whole()

@@ -22,6 +22,13 @@ impl Record {
         }
     }
 
+    pub(super) fn refresh(&self) -> Option<&Refreshed> {
+        match &self.what {
+            Happened::Refresh(refreshed) => Some(refreshed),
+            Happened::Miss { .. } => None,
+        }
+    }
+
     pub(super) fn dated(&self, clock: ClockReading) -> Happening {
         Happening {
             at: clock.wall_time(self.at),
@@ -42,18 +49,15 @@ pub struct Records<Subject> {
 impl<Subject: PartialEq> Records<Subject> {
     /// Keeps `most` of each kind.
     pub fn add(&mut self, subject: Subject, mut record: Record, most: usize) {
-        let error = |record: &Record| match &record.what {
-            Happened::Refresh(Refreshed { error, .. }) => Some(error.clone()),
-            Happened::Miss { .. } => None,
-        };
+        let error = |record: &Record| record.refresh().map(|it| it.error.clone());
         let is_repeat = |it: &(Subject, Record)| it.0 == subject && error(&it.1) == error(&record);
         let repeated = self.incidents.iter().position(is_repeat);
         if let Some((_, earlier)) = repeated.and_then(|it| self.incidents.remove(it)) {
             record.since = earlier.since.or(Some(earlier.at));
             record.times = earlier.times.saturating_add(1);
         }
-        let records = match record.what {
-            Happened::Refresh(Refreshed { error: None, .. }) => &mut self.routine,
+        let records = match error(&record) {
+            Some(None) => &mut self.routine,
             _ => &mut self.incidents,
         };
         records.truncate(most - 1);

@@ -39,7 +39,7 @@ pub struct Inventory {
     /// By the name in lower case first, because Doris and its callers may spell it so.
     tables: BTreeMap<(TableName, TableName), Presence>,
     /// The tables that Doris spells otherwise than storage does.
-    pub(super) spelled_by_doris: BTreeMap<TableName, TableName>,
+    spelled_by_doris: BTreeMap<TableName, TableName>,
     /// The warehouse's tables that `include` and `exclude` leave out.
     pub(super) excluded: Vec<TableName>,
     pub(super) was_listed: bool,
@@ -58,6 +58,11 @@ pub struct Inventory {
 impl Inventory {
     pub fn names(&self) -> impl ExactSizeIterator<Item = &TableName> {
         self.tables.keys().map(|(_, name)| name)
+    }
+
+    /// The name to put into a statement.
+    pub fn spelling(&self, name: &TableName) -> TableName {
+        self.spelled_by_doris.get(name).unwrap_or(name).clone()
     }
 
     pub fn presence(&self, name: &TableName) -> Option<Presence> {

@@ -82,7 +82,7 @@ impl Loads {
 fn begin((id, target): Key, purpose: LoadPurpose, cx: &mut Context) -> Option<(OpId, Moment)> {
     let catalog = cx.catalogs.get(id)?;
     let table = catalog.tables.get(target?)?;
-    let (name, spelling) = (catalog.settings.name.clone(), catalog.spelling(&table.name));
-    let load = |op| Action::Load(op, name, spelling, purpose);
+    let spelling = catalog.discovery.inventory.spelling(&table.name);
+    let load = |op| Action::Load(op, catalog.settings.name.clone(), spelling, purpose);
     Some((cx.outbox.begin(load), table.refreshes.confirmed.sent_at))
 }

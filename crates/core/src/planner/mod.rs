@@ -160,6 +160,6 @@ impl Planner {
     }
 
     pub fn view(&self, clock: ClockReading) -> View {
-        View::new(clock, &self.cx, &self.dispatch, self.barriers.waiting())
+        View::new(self, clock)
     }
 }

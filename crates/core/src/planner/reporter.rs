@@ -46,11 +46,10 @@ impl Reporter {
         self.counts.name = settings.name.clone();
         self.counts.warehouse = settings.warehouse.clone();
         let (assumed, _) = verdict::blind_report(settings);
-        let words = (assumed.advice.zip(assumed.fix)).filter(|_| settings.warehouse.is_none());
-        let verdict = assumed.verdict;
-        let warning =
-            |(advice, fix)| format!("the configured retention is {verdict}. {advice} {fix}");
-        self.set_warning("retention", words.map(warning), outbox);
+        let (verdict, advice) = (assumed.verdict, assumed.advice.unwrap_or_default());
+        let fix = assumed.fix.filter(|_| settings.warehouse.is_none());
+        let text = fix.map(|fix| format!("the configured retention is {verdict}. {advice} {fix}"));
+        self.set_warning("retention", text, outbox);
     }
 
     /// Sets or clears a standing warning, and tells of it when it is new.
@@ -72,11 +71,8 @@ impl Reporter {
              `include`, or run one refreshd for each catalog",
             inventory.left_out
         );
-        self.set_warning(
-            "limit",
-            (inventory.left_out > 0).then_some(too_many),
-            outbox,
-        );
+        let too_many = (inventory.left_out > 0).then_some(too_many);
+        self.set_warning("limit", too_many, outbox);
         let twins = inventory.twins().next().map(|[one, other]| {
             format!(
                 "{one} and {other} differ only by case. Both are watched, but a Doris that ignores \
@@ -140,12 +136,10 @@ impl Reporter {
     }
 
     pub fn record(&mut self, table: Option<TableName>, record: Record) {
-        *match &record.what {
-            Happened::Miss { .. } => &mut self.counts.floors_expired,
-            Happened::Refresh(it) => {
-                (self.refreshes.entry((it.scope, it.reason, it.outcome))).or_default()
-            }
-        } += 1;
+        match record.refresh().map(|it| (it.scope, it.reason, it.outcome)) {
+            Some(kind) => *self.refreshes.entry(kind).or_default() += 1,
+            None => self.counts.floors_expired += 1,
+        }
         self.records.add(table, record, RECENT_RECORDS);
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::refresh_state::RefreshState;
 use crate::model::{Moment, Policy, Reason, Retention, SnapshotRange};
-use crate::verdict::elapsed;
 
 pub const HOUR: Duration = Duration::from_secs(3600);
 /// Every kind of change is looked for at least this often, however long the interval is.
@@ -117,24 +116,18 @@ impl Plan {
 
 /// The time that the kept snapshots span, plus `idle`, and no more than the retention allows.
 pub fn life(range: SnapshotRange, span: Duration, idle: Duration, keeps: Retention) -> Duration {
-    let gaps = gaps(range);
+    let gaps = range.count().max(2) - 1;
     let keeping = |count: u32| {
         let kept = count.saturating_sub(1).min(gaps);
         (span / gaps).saturating_mul(kept).saturating_add(idle)
     };
-    let most = keeping(keeps.max.unwrap_or(u32::MAX));
-    keeping(keeps.min).max(most.min(keeps.time_retained))
+    keeps.expiry(keeping, keeps.time_retained.min(keeping(u32::MAX)))
 }
 
 /// Whether a third of the kept snapshots are newer than `refreshed`.
 pub fn is_far_behind(refreshed: i64, range: SnapshotRange, retention: Retention) -> bool {
-    let kept = gaps(range).min(retention.max.unwrap_or(u32::MAX));
+    let kept = (range.count().max(2) - 1).min(retention.max.unwrap_or(u32::MAX));
     range.latest.id.saturating_sub(refreshed).saturating_mul(3) >= kept.into()
-}
-
-pub fn gaps(range: SnapshotRange) -> u32 {
-    let gaps = range.latest.id.saturating_sub(range.earliest.id);
-    gaps.clamp(1, u32::MAX.into()) as u32
 }
 
 /// The time between checks that the interval asks for.
@@ -150,7 +143,7 @@ pub fn bounded(period: Duration, policy: &Policy) -> Duration {
 
 /// Whether the table expires snapshots, and keeps so few that one batch can delete them all.
 pub fn keeps_little(range: SnapshotRange, interval: Duration) -> bool {
-    range.earliest.id > 1 && elapsed(range.earliest, range.latest) < interval.min(LONGEST_CYCLE)
+    range.earliest.id > 1 && range.span() < interval.min(LONGEST_CYCLE)
 }
 
 /// How late an answer from storage may be before it counts as missing.

@@ -26,20 +26,19 @@ impl Statement {
         let (catalog, now) = (&mut cx.catalogs[id], cx.now);
         let target = target.filter(|_| !catalog.must_refresh_whole());
         let name = target.map(|id| catalog.tables[id].name.clone());
-        let (tables, table) = match &name {
-            Some(name) => (catalog.tables.family(name), Some(catalog.spelling(name))),
-            None => {
-                let policy = &catalog.settings.policy;
-                catalog.whole.refreshes.begin_refresh(now, policy, true);
-                (catalog.tables.ids(), None)
-            }
-        };
+        let family = name.as_ref().map(|name| catalog.tables.family(name));
+        let tables = family.unwrap_or_else(|| catalog.tables.ids());
         for &id in &tables {
-            let is_blind = !catalog.tables[id].is_visible(now);
-            (catalog.tables).edit(id, |it| {
-                it.refreshes.begin_refresh(now, &it.policy, is_blind)
+            catalog.tables.edit(id, |table| {
+                let is_blind = !table.is_visible(now);
+                table.refreshes.begin_refresh(now, &table.policy, is_blind);
             });
         }
+        let (policy, inventory) = (&catalog.settings.policy, &catalog.discovery.inventory);
+        if name.is_none() {
+            catalog.whole.refreshes.begin_refresh(now, policy, true);
+        }
+        let table = name.as_ref().map(|name| inventory.spelling(name));
         let catalog = catalog.settings.name.clone();
         let target = RefreshTarget { catalog, table };
         Self {
@@ -119,19 +118,18 @@ impl Statement {
             // Doris did not take the table's own statement, so the catalog's replaces it.
             _ => {
                 for &id in &self.tables {
-                    let Some(table) = catalog.tables.get(id) else {
-                        continue;
-                    };
-                    let (mut plan, mut retry_by) = (catalog.plan(table), now + table.interval());
-                    if catalog.may_refresh_whole() {
-                        // It has had its turn. A pause would put off the catalog's refresh too.
-                        catalog.edit(Some(id), |it| it.own_turn = self.sent_at);
-                        (plan.reason, retry_by) = (Reason::Overload, now);
-                        catalog.whole.fall_back_for(plan);
-                    }
-                    catalog.edit(Some(id), |it| {
+                    let plan = catalog.tables.get(id).map(|table| catalog.plan(table));
+                    let fallback = plan.filter(|_| catalog.may_refresh_whole());
+                    catalog.tables.edit(id, |table| {
+                        let (retry_by, it) = (now + table.interval(), &mut table.refreshes);
                         it.backoff.fail(error, now, pause);
                         it.backoff.retry_at = it.backoff.retry_at.min(retry_by);
+                        if let Some(mut plan) = fallback {
+                            // It has had its turn. A pause would put off the catalog's refresh too.
+                            (it.own_turn, it.backoff.retry_at) = (self.sent_at, now);
+                            plan.reason = Reason::Overload;
+                            catalog.whole.fall_back_for(plan);
+                        }
                     });
                 }
             }

@@ -6,109 +6,86 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::Planner;
 use super::catalog::Catalog;
 use super::check_state::LastCheck;
-use super::context::Context;
-use super::dispatch::Dispatch;
 use super::history::Record;
 use super::reporter::RECENT_RECORDS;
 use super::rule::{self, HOUR, Plan};
 use super::table::Table;
 use crate::model::{
-    CatalogStatus, ClockReading, DagStatus, Expired, Happened, LastRefresh, Moment, NextRefresh,
-    Reason, RecentEntry, RefreshCount, Status, StorageError, TableName, TableStatus,
-    format_duration,
+    CatalogStatus, ClockReading, DagStatus, Expired, LastRefresh, Moment, NextRefresh, Reason,
+    RecentEntry, RefreshCount, Status, TableName, TableStatus,
 };
 use crate::verdict::{self, seconds};
 
-pub struct View {
-    clock: ClockReading,
-    /// Complete but for what takes a pass over the tables.
-    status: Status,
-    /// For each catalog: its tables, and why Doris takes no statement for it.
-    tables: Vec<(Vec<(Arc<Table>, Plan)>, Option<Arc<str>>)>,
-}
+/// A table, its next refresh if its checks go on as they have, and why Doris refuses its catalog.
+type TableView = (Arc<Table>, Plan, Option<Arc<str>>);
+
+/// A status that lacks only what takes a pass over the tables of each catalog.
+pub struct View(Status, Vec<Vec<TableView>>, ClockReading);
 
 impl View {
-    pub(super) fn new(
-        clock: ClockReading,
-        cx: &Context,
-        dispatch: &Dispatch,
-        calls: usize,
-    ) -> Self {
-        let shortages = cx.catalogs.values().map(|it| &it.shortage);
-        let shortages = [&dispatch.shortage].into_iter().chain(shortages);
+    pub(super) fn new(planner: &Planner, clock: ClockReading) -> Self {
+        let catalogs = || planner.cx.catalogs.values();
+        let shortages = catalogs().map(|it| &it.shortage);
+        let shortages = [&planner.dispatch.shortage].into_iter().chain(shortages);
         let mut status = Status {
             time: clock.wall,
-            watching_since: clock.wall_time(cx.began.moment),
+            watching_since: clock.wall_time(planner.cx.began.moment),
             shortages: shortages.filter_map(|it| it.current.clone()).collect(),
-            waiting_barriers: calls,
-            refresh_duration: dispatch.durations.clone(),
+            waiting_barriers: planner.barriers.waiting(),
+            refresh_duration: planner.dispatch.durations.clone(),
+            catalogs: catalogs().map(|it| of_catalog(it, clock)).collect(),
             ..Status::default()
         };
-        let mut tables = Vec::new();
-        for catalog in cx.catalogs.values() {
+        for reporter in catalogs().map(|it| &it.reporter) {
             let entry = |(table, record): &(Option<TableName>, Record)| RecentEntry {
-                catalog: catalog.settings.name.clone(),
+                catalog: reporter.counts.name.clone(),
                 table: table.as_ref().map(TableName::to_string),
                 happening: record.dated(clock),
             };
-            let records = &catalog.reporter.records;
+            let records = &reporter.records;
             status.recent.extend(records.all().map(entry));
             status.incidents.extend(records.incidents.iter().map(entry));
-            let silence = catalog
-                .checks
-                .silence(&catalog.settings.policy, clock.moment);
-            let message = |it| format!("storage has answered no check for {}", format_duration(it));
-            let silence = silence.map(message).map(StorageError::new);
-            let plan = |table| planned(catalog, table, &silence, clock.moment);
-            let planned = catalog.tables.all().map(plan).collect();
-            tables.push((planned, catalog.refusal.error.clone()));
-            status.catalogs.push(of_catalog(catalog, silence, clock));
         }
         for entries in [&mut status.recent, &mut status.incidents] {
             entries.sort_by_key(|it| Reverse(it.happening.at));
             entries.truncate(RECENT_RECORDS);
         }
-        Self {
-            clock,
-            status,
-            tables,
-        }
+        let tables = catalogs().map(|it| tables_of(it, clock.moment));
+        Self(status, tables.collect(), clock)
     }
 
     /// The caller fills in `daemon` and `doris`.
-    pub fn into_status(mut self) -> Status {
-        let shown = &mut self.status.tables;
-        shown.reserve_exact(self.tables.iter().map(|it| it.0.len()).sum());
-        for (catalog, (tables, refusal)) in self.status.catalogs.iter_mut().zip(self.tables) {
-            // Branches follow their main table. This is the last one, and its place in `shown`.
+    pub fn into_status(self) -> Status {
+        let Self(mut status, tables, clock) = self;
+        let all = &mut status.tables;
+        all.reserve_exact(tables.iter().map(Vec::len).sum());
+        for (catalog, tables) in status.catalogs.iter_mut().zip(tables) {
+            // Branches follow their main table. This is the last one, and its place in `all`.
             let mut last_main: Option<(&Table, usize)> = None;
-            for (table, plan) in &tables {
+            for view @ (table, ..) in &tables {
                 let (main, place) = last_main.filter(|it| it.0.name == table.name).unzip();
-                let Some(mut status) = of_table(catalog, table, main, *plan, self.clock) else {
+                let Some(mut shown) = of_table(&catalog.name, view, main, clock) else {
                     continue;
                 };
+                let fallback = main.and_then(|main| table.fallback_of(main));
                 if table.branch.is_none() {
-                    last_main = Some((table, shown.len()));
-                } else if let Some((fallback, place)) =
-                    main.and_then(|it| table.fallback_of(it)).zip(place)
-                {
-                    fallback.limit(&mut shown[place].report, &table.policy);
-                    fallback.limit(&mut status.report, &table.policy);
+                    last_main = Some((table, all.len()));
+                } else if let Some((fallback, place)) = fallback.zip(place) {
+                    fallback.limit(&mut all[place].report, &table.policy);
+                    fallback.limit(&mut shown.report, &table.policy);
                 }
-                status.error = status.error.or(refusal.clone());
-                keep(f64::max, &mut catalog.worst_lag_seconds, status.lag_seconds);
+                keep(f64::max, &mut catalog.worst_lag_seconds, shown.lag_seconds);
                 // A table at rest has little headroom in theory, and is at no risk until it commits.
-                let headroom = table
-                    .refreshes
-                    .unsettled_since
-                    .and(status.expiry_headroom_seconds);
+                let is_changing = table.refreshes.unsettled_since.is_some();
+                let headroom = shown.expiry_headroom_seconds.filter(|_| is_changing);
                 keep(f64::min, &mut catalog.least_headroom_seconds, headroom);
-                shown.push(status);
+                all.push(shown);
             }
         }
-        self.status
+        status
     }
 }
 
@@ -116,33 +93,25 @@ fn keep(choose: fn(f64, f64) -> f64, kept: &mut Option<f64>, other: Option<f64>)
     *kept = kept.iter().copied().chain(other).reduce(choose);
 }
 
-/// The table, and its next refresh if its checks go on as they have.
-fn planned(
-    catalog: &Catalog,
-    table: &Arc<Table>,
-    silence: &Option<StorageError>,
-    now: Moment,
-) -> (Arc<Table>, Plan) {
-    let (mut facts, mut shown) = (
-        table.facts(catalog.dags.before_firing(table)),
-        table.clone(),
-    );
-    if table.is_visible(now) {
-        facts.unseen.0 = Moment::NEVER;
-    } else if let Some(silence) = silence.clone().filter(|_| table.checks.found_table()) {
-        Arc::make_mut(&mut shown).checks.last = LastCheck::Failed(silence);
-    }
-    let retry_at = table.refreshes.backoff.retry_at;
-    (
-        shown,
-        rule::plan(&facts).not_before(retry_at, Duration::ZERO),
-    )
+fn tables_of(catalog: &Catalog, now: Moment) -> Vec<TableView> {
+    let silence = catalog.checks.silence(&catalog.settings.policy, now);
+    Vec::from_iter(catalog.tables.all().map(|table| {
+        let mut facts = table.facts(catalog.dags.before_firing(table));
+        let (mut shown, retry_at) = (table.clone(), table.refreshes.backoff.retry_at);
+        if table.is_visible(now) {
+            facts.unseen.0 = Moment::NEVER;
+        } else if let Some(silence) = silence.clone().filter(|_| table.checks.found_table()) {
+            Arc::make_mut(&mut shown).checks.last = LastCheck::Failed(silence);
+        }
+        let plan = rule::plan(&facts).not_before(retry_at, Duration::ZERO);
+        (shown, plan, catalog.refusal.error.clone())
+    }))
 }
 
-fn of_catalog(of: &Catalog, silence: Option<StorageError>, clock: ClockReading) -> CatalogStatus {
+fn of_catalog(of: &Catalog, clock: ClockReading) -> CatalogStatus {
     let (settings, discovery, reporter) = (&of.settings, &of.discovery, &of.reporter);
     let (whole, policy) = (&of.whole.refreshes, &settings.policy);
-    let silence = silence.filter(|_| of.checks.is_full());
+    let silence = (of.checks.silence(policy, clock.moment)).filter(|_| of.checks.is_full());
     let timer = (discovery.has_looked() && discovery.is_blind()).then_some(of.whole.interval);
     let timers = timer.into_iter().chain(settings.refresh_catalog_every);
     let refusal = of.refusal.error.as_ref().or(whole.backoff.error.as_ref());
@@ -181,19 +150,14 @@ fn of_catalog(of: &Catalog, silence: Option<StorageError>, clock: ClockReading) 
 }
 
 fn of_table(
-    catalog: &CatalogStatus,
-    table: &Table,
+    catalog: &Arc<str>,
+    (table, plan, refusal): &TableView,
     main: Option<&Table>,
-    plan: Plan,
     clock: ClockReading,
 ) -> Option<TableStatus> {
     let (policy, checks, history) = (&table.policy, &table.checks, &table.history);
-    let (sent, confirmed, now) = (
-        table.refreshes.sent,
-        table.refreshes.confirmed,
-        clock.moment,
-    );
-    let mut report = table.report(&catalog.name)?;
+    let (sent, confirmed) = (table.refreshes.sent, table.refreshes.confirmed);
+    let (mut report, now) = (table.report(catalog)?, clock.moment);
     // An interval that has just become shorter does not make the lag so far a missed refresh.
     let is_behind = (confirmed.version).is_some_and(|it| it.superseded_at < Moment::NEVER);
     let interval = table.interval().max(confirmed.interval * is_behind.into());
@@ -217,6 +181,7 @@ fn of_table(
         let life = timeline.expires_after(floor?, checks.idle(), policy)?;
         Some((checks.committed_at + life).finite()?.max(now))
     });
+    let from_now = |at: Moment| seconds(at.since(now)) - seconds(now.since(at));
     let wall = |at: Moment| at.finite().map(|at| clock.wall_time(at));
     let recent = history.records.all().sorted_by_key(|it| Reverse(it.1.at));
     let floor = floor.map(|it| it.id);
@@ -224,17 +189,13 @@ fn of_table(
         floor_snapshot: floor,
         lag_snapshots: version.map(|_| report.latest_snapshot.unwrap_or(0) - floor.unwrap_or(0)),
         lag_seconds: lag.map(seconds),
-        expiry_headroom_seconds: expires_at
-            .map(|at| seconds(at.since(now)) - seconds(now.since(at))),
+        expiry_headroom_seconds: expires_at.map(from_now),
         max_staleness_seconds: policy.max_staleness.map(|limit| limit.as_secs_f64()),
         max_query_duration_seconds: policy.max_query_duration.as_secs_f64(),
         deadline: wall(plan.deadline + policy.step()).filter(|_| plan.reason != Reason::Timer),
         next_refresh: next_refresh((plan.due, plan.reason), clock),
         last_refreshed: history.records.routine.front().and_then(|(_, it)| {
-            let Happened::Refresh(refreshed) = &it.what else {
-                return None;
-            };
-            let (at, reason) = (clock.wall_time(it.at), refreshed.reason);
+            let (at, reason) = (clock.wall_time(it.at), it.refresh()?.reason);
             Some(LastRefresh { at, reason })
         }),
         last_expired: history.last_expiry.as_ref().map(|expired| Expired {
@@ -243,7 +204,7 @@ fn of_table(
         }),
         error: match &checks.last {
             LastCheck::Failed(error) => Some(error.0.clone()),
-            _ => table.refreshes.backoff.error.clone(),
+            _ => table.refreshes.backoff.error.clone().or(refusal.clone()),
         },
         recent: recent.map(|(_, record)| record.dated(clock)).collect(),
         report,

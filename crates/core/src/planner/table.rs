@@ -13,12 +13,15 @@ use super::inventory::{InStorage, Presence};
 use super::refresh_state::RefreshState;
 use super::rule::{self, Facts, HOUR};
 use crate::model::{
-    CatalogSettings, CheckRequest, CheckResult, ClockReading, Dag, Depth, Moment, Policy, Reason,
-    TableName, TableReport, Verdict,
+    CatalogSettings, CheckRequest, CheckResult, Dag, Depth, Moment, Policy, Reason, TableName,
+    TableReport, Verdict,
 };
 use crate::verdict::{self, FallbackBranch, Timeline};
 
-#[derive(Clone, smart_default::SmartDefault)]
+const NO_LONGER_SHOWN: &str = "The warehouse no longer shows this table, so it is refreshed at every \
+    interval until Doris no longer lists it. If it was not dropped, check the mount or the bucket.";
+
+#[derive(Clone, Default)]
 pub struct Table {
     pub name: TableName,
     /// A branch that reads of the table fall back to. One statement refreshes both.
@@ -27,7 +30,6 @@ pub struct Table {
     /// Indexes of the catalog's DAGs that read it.
     pub dags: Box<[usize]>,
     /// When it was first listed, and why its first refresh is sent.
-    #[default((Moment::LONG_AGO, Reason::Start))]
     pub added: (Moment, Reason),
     pub presence: Presence,
     pub checks: CheckState,
@@ -36,12 +38,6 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(name: TableName, branch: Option<Arc<str>>, added: (Moment, Reason)) -> Self {
-        let mut table = Self::default();
-        (table.name, table.branch, table.added) = (name, branch, added);
-        table
-    }
-
     pub fn configure(&mut self, settings: &CatalogSettings) {
         let reads_it = |dag: &Dag| dag.tables.iter().any(|it| it.matches(&self.name));
         self.dags = settings.dags.iter().positions(reads_it).collect();
@@ -113,22 +109,18 @@ impl Table {
             Some(_) => (checks.known_until() + interval).max(checks.seen_at) + rule::grace(policy),
             None => added_at + rule::first_look_time(policy),
         };
-        let timer = match policy.max_staleness {
-            Some(limit) if limit <= HOUR => (HOUR - self.share_of(HOUR / 2)).max(interval),
-            _ => Duration::MAX,
-        };
+        let is_hourly = policy.max_staleness.is_some_and(|limit| limit <= HOUR);
+        let hourly = is_hourly.then(|| HOUR - self.share_of(HOUR / 2));
+        let unseen_reason = (last == Moment::LONG_AGO).then_some(first_reason);
         Facts {
             policy,
             refreshes,
             added_at,
             interval,
             safe_interval: policy.safe_interval(life),
-            unseen: match last {
-                Moment::LONG_AGO => (unseen_at, first_reason),
-                _ => (unseen_at, Reason::Blind),
-            },
+            unseen: (unseen_at, unseen_reason.unwrap_or(Reason::Blind)),
             is_blind: !checks.found_table(),
-            timer: last.max(added_at) + timer,
+            timer: last.max(added_at) + hourly.unwrap_or(Duration::MAX).max(interval),
             before_firing,
         }
     }
@@ -164,16 +156,11 @@ impl Table {
     }
 
     /// Takes in a check that has just ended. Returns the change that it found, and any expiry.
-    pub fn checked(
-        &mut self,
-        check: Check,
-        found: Found,
-        clock: ClockReading,
-    ) -> (Option<Reason>, Option<Expiry>) {
-        let (now, before) = (clock.moment, self.checks.known_until());
+    pub fn checked(&mut self, check: Check, found: Found) -> (Option<Reason>, Option<Expiry>) {
+        let (now, before) = (check.2.moment, self.checks.known_until());
         let [hint, next, schema, earliest] = self.checks.probed_at;
         let lacks_floor = matches!(&found, Ok(CheckResult::Table(it)) if it.clues.is_floor_deleted);
-        let change = self.checks.absorb(check, found, &self.policy, clock);
+        let change = self.checks.absorb(check, found, &self.policy);
         let (range, mut rolled_back) = (self.checks.range(), None);
         if let Some(reason) = change {
             let is_first_look = reason == Reason::NewTable;
@@ -243,12 +230,11 @@ impl Table {
     /// `None` for what is no table, or not known to be one yet.
     pub fn verdict(&self) -> Option<Verdict> {
         match self.checks.last {
-            _ if !self.exists() => None,
-            LastCheck::OtherKind => None,
             LastCheck::Table => Some(self.timeline()?.verdict),
             LastCheck::Failed(_) => Some(Verdict::Unreadable),
             LastCheck::Pending if self.presence.storage != InStorage::Absent => None,
-            _ => Some(Verdict::Unwatched),
+            LastCheck::OtherKind => None,
+            _ => self.exists().then_some(Verdict::Unwatched),
         }
     }
 
@@ -258,12 +244,7 @@ impl Table {
         let trouble = match (&self.checks.last, seen) {
             (LastCheck::Table, _) => return Some(report),
             (LastCheck::Failed(error), _) => error.to_string(),
-            (_, Some(_)) => {
-                "The warehouse no longer shows this table, so it is refreshed at every \
-                interval until Doris no longer lists it. If it was not dropped, check the mount or \
-                the bucket."
-                    .to_owned()
-            }
+            (_, Some(_)) => NO_LONGER_SHOWN.to_owned(),
             (_, None) => format!(
                 "Doris lists this table and the warehouse does not show it, so it is refreshed at \
                  every interval. Add `{name}` to `locations`, or to `exclude`."

@@ -1,20 +1,21 @@
 //! The tables of one catalog, with their branches. It notes which ones have been changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::Arc;
 
 use super::context::TableId;
-use super::inventory::Inventory;
 use super::table::Table;
 use crate::model::{CatalogSettings, Moment, Reason, TableName};
+
+/// With the branch, so each table sorts just before its branches.
+type Name = (TableName, Option<Arc<str>>);
 
 #[derive(Default)]
 pub struct Tables {
     /// Shared with views, and copied only when a table changes while one is being rendered.
     all: slotmap::SlotMap<TableId, Arc<Table>>,
-    /// By name and branch, so each table comes just before its branches.
-    ids: BTreeMap<(TableName, Option<Arc<str>>), TableId>,
+    ids: BTreeMap<Name, TableId>,
     /// Those that have been changed, added or removed since they were last planned for.
     pub changed: Vec<TableId>,
 }
@@ -48,12 +49,18 @@ impl Tables {
         Vec::from_iter(from.map_while(|(key, id)| (key.0 == *name).then_some(*id)))
     }
 
-    fn add(&mut self, mut table: Table, settings: &CatalogSettings) {
-        table.configure(settings);
-        let key = (table.name.clone(), table.branch.clone());
-        let id = self.all.insert(Arc::new(table));
-        self.ids.insert(key, id);
-        self.changed.push(id);
+    /// Adds the table or branch, unless it is there. `added` says when, and why it is refreshed.
+    pub fn add(&mut self, name: Name, added: (Moment, Reason), settings: &CatalogSettings) {
+        if !self.ids.contains_key(&name) {
+            let main = self.ids.get(&(name.0.clone(), None));
+            let mut table = Table::default();
+            table.presence = main.map(|id| self.all[*id].presence).unwrap_or_default();
+            ((table.name, table.branch), table.added) = (name.clone(), added);
+            table.configure(settings);
+            let id = self.all.insert(Arc::new(table));
+            self.ids.insert(name, id);
+            self.changed.push(id);
+        }
     }
 
     pub fn remove(&mut self, id: TableId) {
@@ -63,31 +70,20 @@ impl Tables {
         }
     }
 
-    /// Adds what is new in the inventory, dated `now`, with the reason for its first refresh.
-    pub fn add_new(&mut self, of: &Inventory, settings: &CatalogSettings, added: (Moment, Reason)) {
-        for name in of.names() {
-            if !self.ids.contains_key(&(name.clone(), None)) {
-                self.add(Table::new(name.clone(), None, added), settings);
-            }
-        }
-    }
-
     /// Makes the watched branches those that the table's schema names.
     pub fn follow_branches(&mut self, id: TableId, settings: &CatalogSettings, now: Moment) {
         let main = self.all[id].clone();
         let Some(seen) = main.timeline().filter(|_| main.branch.is_none()) else {
             return;
         };
-        let mut named = BTreeSet::from_iter(&seen.state.schema.fallback_branches);
+        let named = &seen.state.schema.fallback_branches;
         for old in self.family(&main.name) {
-            if matches!(&self[old].branch, Some(branch) if !named.remove(branch)) {
+            if matches!(&self[old].branch, Some(branch) if !named.contains(branch)) {
                 self.remove(old);
             }
         }
-        for branch in named {
-            let mut new = Table::new(main.name.clone(), Some(branch.clone()), (now, main.added.1));
-            new.presence = main.presence;
-            self.add(new, settings);
+        for branch in named.iter().cloned().map(Some) {
+            self.add((main.name.clone(), branch), (now, main.added.1), settings);
         }
     }
 }

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::cadence::{SAFETY_FACTOR, times};
 use super::evidence::Limit;
-use super::judgement::Judgement;
 use super::outlook::{Outlook, margin};
-use super::timeline::Timeline;
-use crate::model::{Policy, RetentionSource, TableName, Verdict, quote_identifier};
+use super::{FallbackBranch, Timeline, seconds};
+use crate::model::{Policy, ShortLived, TableName, Verdict, format_duration, quote_identifier};
 use crate::paimon::{MAX_KEY, MIN_KEY, TIME_RETAINED_KEY};
 
 /// An advised age is a multiple of this, so that it does not move with the cadence.
@@ -36,11 +35,11 @@ impl Remedy {
 
 impl Timeline {
     /// How to make the table safe for the longest query of `policy`.
-    pub(super) fn remedy(&self, name: &TableName, judged: &Judgement, policy: &Policy) -> Remedy {
+    pub(super) fn remedy(&self, name: &TableName, outlook: &Outlook, policy: &Policy) -> Remedy {
         let schema = &self.state.schema;
-        let (outlook, source) = (&judged.outlook, self.stated_source(policy));
-        let by_schema = Outlook::new(schema.declared, source, outlook.cadence, policy);
-        let is_schema_in_force = judged.limit == Limit::Stated && source == RetentionSource::Schema;
+        let is_configured = self.stated_retention(policy) != schema.declared;
+        let by_schema = Outlook::new(schema.declared, outlook.cadence, policy);
+        let is_schema_in_force = outlook.limit == Limit::Stated && !is_configured;
         let options = (is_schema_in_force || by_schema.verdict != Verdict::Ok)
             .then(|| self.options_for(outlook, policy).join(", "))
             .filter(|options| !options.is_empty());
@@ -48,7 +47,7 @@ impl Timeline {
             true => "the job that compacts the table",
             false => "the job that writes the table",
         };
-        let cause = match judged.limit {
+        let cause = match outlook.limit {
             Limit::Earlier(_) => Some(format!(
                 "The retention from before the last ALTER TABLE is still in force: restart {job}, \
                  and see that it does not set that retention itself."
@@ -61,7 +60,7 @@ impl Timeline {
                  rollback or a long pause, this passes by itself. If the earliest snapshot moves \
                  on as the table commits, {REMOVE_HIDDEN}"
             )),
-            _ if source == RetentionSource::Config => Some(format!(
+            _ if is_configured => Some(format!(
                 "`retention` in refreshd's configuration is shorter than the schema's: keep \
                  snapshots longer in {job}, restart it, and raise `retention` to match."
             )),
@@ -87,10 +86,9 @@ impl Timeline {
     fn options_for(&self, outlook: &Outlook, policy: &Policy) -> Vec<String> {
         let declared = self.state.schema.declared;
         let interval = policy.fanout_window.max(policy.min_refresh_interval);
-        let needed =
-            (policy.max_query_duration).saturating_add(margin(policy).saturating_add(interval));
+        let lost = margin(policy).saturating_add(interval);
         // With a quarter to spare, so that the verdict does not turn on the next fast commit.
-        let life = times(needed, 1.25);
+        let life = times(policy.max_query_duration.saturating_add(lost), 1.25);
         let gap = outlook.cadence.map_or(1.0, |it| it.typical.as_secs_f64());
         let pause = outlook.cadence.map_or(Duration::ZERO, |it| it.pause());
         let commits = life.as_secs_f64() * SAFETY_FACTOR / gap.max(0.001);
@@ -110,15 +108,49 @@ impl Timeline {
             }
         }
         if declared.max.is_some_and(|max| u64::from(max) < count) {
-            let mut roomy = match is_slow {
-                true => count,
-                false => minutes.max(1).saturating_mul(SNAPSHOTS_PER_MINUTE),
-            };
-            while roomy < count {
-                roomy = roomy.saturating_mul(2);
-            }
-            set(MAX_KEY, as_int(roomy));
+            let usual = minutes.max(1).saturating_mul(SNAPSHOTS_PER_MINUTE);
+            let roomy = usual.saturating_mul(count.div_ceil(usual).next_power_of_two());
+            set(MAX_KEY, as_int(if is_slow { count } else { roomy }));
         }
         options
     }
+}
+
+/// What says how long a table's snapshots last.
+pub enum Known<'a> {
+    Seen(&'a Timeline, Option<FallbackBranch>, Policy),
+    Configured(Outlook),
+}
+
+/// The refusal of a job that would outlast the table's snapshots.
+pub fn too_short_for(job: Duration, name: &TableName, known: Known) -> Option<ShortLived> {
+    let runs = format_duration(job);
+    let life = |outlook: &Outlook| outlook.cautious_life.filter(|life| *life < job);
+    let (life, advice) = match known {
+        Known::Seen(_, Some(it), _) if it.life < job => (
+            it.life,
+            format!("The job may run for {runs}. {}", it.reason),
+        ),
+        Known::Seen(timeline, _, mut policy) => {
+            let outlook = timeline.judge(&policy)?;
+            let lasts = format_duration(life(&outlook)?);
+            let finding =
+                format!("Snapshots can expire after {lasts}, and the job may run for {runs}.");
+            policy.max_query_duration = job;
+            let remedy = timeline.remedy(name, &outlook, &policy);
+            (outlook.life(), remedy.advice(&finding))
+        }
+        Known::Configured(outlook) => (
+            life(&outlook)?,
+            format!(
+                "The configured retention is shorter than the job's {runs}. Keep snapshots longer, \
+                 restart the Flink jobs, and raise `policy.retention` to match."
+            ),
+        ),
+    };
+    Some(ShortLived {
+        table: name.to_string(),
+        lifetime_seconds: seconds(life),
+        advice,
+    })
 }

@@ -93,12 +93,6 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
     (aligned, from_millis(skew))
 }
 
-/// Zero when the writer's clock went back.
-pub fn elapsed(from: Stamp, to: Stamp) -> Duration {
-    let millis = to.time_millis.saturating_sub(from.time_millis);
-    Duration::from_millis(millis.max(0).unsigned_abs())
-}
-
 pub fn times(duration: Duration, factor: f64) -> Duration {
     from_millis(duration.as_secs_f64() * 1000.0 * factor)
 }

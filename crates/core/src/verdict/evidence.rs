@@ -2,35 +2,16 @@
 
 use std::time::Duration;
 
-use super::cadence::elapsed;
 use crate::model::{Clues, Retention, SnapshotRange};
 
 /// A check can see a checkpoint's snapshots and not the expiry that follows them, or the reverse.
 const SPARE_SNAPSHOTS: u32 = 2;
 
-/// The history that a table holds.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Held {
-    pub count: u32,
-    /// From the earliest snapshot to the latest.
-    pub span: Duration,
-}
-
-impl From<SnapshotRange> for Held {
-    fn from(range: SnapshotRange) -> Self {
-        let gaps = range.latest.id.saturating_sub(range.earliest.id).max(0);
-        Self {
-            count: u32::try_from(gaps).unwrap_or(u32::MAX).saturating_add(1),
-            span: elapsed(range.earliest, range.latest),
-        }
-    }
-}
-
 /// The last time that snapshots expired.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cut {
-    pub before: Held,
-    pub after: Held,
+    pub before: SnapshotRange,
+    pub after: SnapshotRange,
     /// The most that the youngest of them can have aged. `None`: it was before the first look.
     pub age: Option<Duration>,
     /// How far ages can be off: expiry runs only at a commit.
@@ -39,9 +20,9 @@ pub(super) struct Cut {
 
 impl Cut {
     pub fn is_allowed_by(&self, retention: Retention) -> bool {
-        let age = self.age.unwrap_or_default().max(self.after.span);
+        let age = self.age.unwrap_or_default().max(self.after.span());
         let is_old = age.saturating_add(self.slack) >= retention.time_retained;
-        let count = self.after.count.saturating_add(self.spare());
+        let count = self.after.count().saturating_add(self.spare());
         retention.max.is_some_and(|max| count >= max) || (count >= retention.min && is_old)
     }
 
@@ -51,16 +32,15 @@ impl Cut {
     }
 
     fn spared_more_than(&self, retention: Retention) -> bool {
-        let Held { count, span } = self.after;
-        let is_above = |limit: u32| count > limit.saturating_add(self.spare());
-        let is_old = span > retention.time_retained.saturating_add(self.slack);
+        let is_above = |limit: u32| self.after.count() > limit.saturating_add(self.spare());
+        let is_old = self.after.span() > retention.time_retained.saturating_add(self.slack);
         retention.max.is_some_and(is_above) || (is_above(retention.min) && is_old)
     }
 
     /// Whether the history has since grown past any limit, by count or age, that made this cut.
-    pub fn is_outgrown_by(&self, held: Held) -> bool {
-        is_clearly_more(held.count, self.before.count.max(self.after.count))
-            && held.span > self.before.span.saturating_add(self.slack)
+    pub fn is_outgrown_by(&self, held: SnapshotRange) -> bool {
+        is_clearly_more(held.count(), self.before.count().max(self.after.count()))
+            && held.span() > self.before.span().saturating_add(self.slack)
     }
 }
 
@@ -69,9 +49,10 @@ fn is_clearly_more(count: u32, than: u32) -> bool {
 }
 
 /// What decides when a table's snapshots expire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Limit {
     /// The schema, tightened by the configuration.
+    #[default]
     Stated,
     /// The options from before an `ALTER TABLE`, which a running job keeps.
     Earlier(Retention),
@@ -83,7 +64,7 @@ pub(super) enum Limit {
     Dormant,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Evidence {
     pub last_cut: Option<Cut>,
     /// The last cut was one cleanup, such as a call of `expire_snapshots`, and no standing limit.
@@ -97,7 +78,7 @@ impl Evidence {
     pub fn new(range: Option<SnapshotRange>, clues: Clues, slack: Duration) -> Self {
         // No running job keeps one snapshot only: that is a purge, a rollback or a new branch.
         let has_expired = |range: &SnapshotRange| (2..range.latest.id).contains(&range.earliest.id);
-        let held = range.filter(has_expired).map(Held::from);
+        let held = range.filter(has_expired);
         Self {
             last_cut: (held.filter(|_| !clues.begins_afresh)).map(|held| Cut {
                 before: held,
@@ -112,11 +93,10 @@ impl Evidence {
     }
 
     pub fn note_cut(&mut self, cut: Cut, stated: Retention) {
-        let continues_a_cleanup =
-            |last: Cut| self.was_cleanup && !is_clearly_more(cut.before.count, last.after.count);
-        self.was_cleanup = is_clearly_more(cut.before.count, cut.after.count)
-            && (self.last_cut)
-                .is_none_or(|last| last.is_allowed_by(stated) || continues_a_cleanup(last));
+        let held_more = |than: Cut| is_clearly_more(cut.before.count(), than.after.count());
+        let is_alone =
+            |last: Cut| last.is_allowed_by(stated) || self.was_cleanup && !held_more(last);
+        self.was_cleanup = held_more(cut) && self.last_cut.is_none_or(is_alone);
         self.last_cut = Some(cut);
     }
 
@@ -145,8 +125,8 @@ impl Evidence {
             Some((earlier, false)) if cut.is_allowed_by(earlier) => Limit::Earlier(earlier),
             // The job has been restarted, and the history is refilling.
             Some((_, true)) if cut.age.is_none() => presumed,
-            _ if cut.age.is_none() => Limit::Short(cut.after.count),
-            _ => Limit::Unrecorded(cut.after.count),
+            _ if cut.age.is_none() => Limit::Short(cut.after.count()),
+            _ => Limit::Unrecorded(cut.after.count()),
         }
     }
 }

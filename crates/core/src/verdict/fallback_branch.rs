@@ -6,7 +6,6 @@
 
 use std::time::Duration;
 
-use super::cadence::elapsed;
 use super::outlook::longest_safe_query;
 use super::report::{seconds, shortfall};
 use super::timeline::Timeline;
@@ -29,12 +28,12 @@ impl FallbackBranch {
     pub fn of(main: &Timeline, name: &str, branch: &Timeline, policy: &Policy) -> Option<Self> {
         let (cached, range) = (main.latest()?, branch.state.snapshots?);
         let is_gone = branch.as_of(cached).id < range.earliest.id;
-        let behind = Some(elapsed(cached, range.latest)).filter(|behind| !behind.is_zero())?;
+        let behind = Some(range.latest.since(cached)).filter(|behind| !behind.is_zero())?;
         let pause = (main.measured).map_or(behind, |main| main.checkpoint_gap.max(behind));
-        let whole_life = || branch.judge(policy).outlook.cautious_life;
+        let whole_life = branch.judge(policy)?.cautious_life;
         let (life, fate) = match is_gone {
             true => (Duration::ZERO, "has expired, so queries fail"),
-            false => (whole_life()?, "expires as the branch goes on"),
+            false => (whole_life?, "expires as the branch goes on"),
         };
         Some(Self {
             life: life.saturating_sub(pause),
@@ -69,7 +68,7 @@ impl Timeline {
         let id = match (before, after) {
             // The stamps between two known ones are taken to be evenly spread.
             (Some(before), Some(after)) => {
-                let share = elapsed(before, cached).div_duration_f64(elapsed(before, after));
+                let share = cached.since(before).div_duration_f64(after.since(before));
                 before.id + (share * (after.id - before.id) as f64) as i64
             }
             (before, _) => before.map_or(1, |before| before.id),

@@ -7,16 +7,13 @@ mod assumed;
 mod cadence;
 mod evidence;
 mod fallback_branch;
-mod job;
-mod judgement;
 mod outlook;
 mod report;
 mod timeline;
 
+pub use advice::{Known, too_short_for};
 pub use assumed::*;
-pub use cadence::elapsed;
 pub use fallback_branch::FallbackBranch;
-pub use job::{Known, too_short_for};
 pub use outlook::Outlook;
 pub use report::{describe, max_query_in_words, seconds};
 pub use timeline::Timeline;

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::evidence::Limit;
-use super::judgement::Judgement;
 use super::outlook::{Outlook, longest_safe_query};
 use super::timeline::Timeline;
-use crate::model::{Policy, TableName, TableReport, Verdict, format_duration};
+use crate::model::{Policy, RetentionSource, TableName, TableReport, Verdict, format_duration};
 use crate::paimon::TIME_RETAINED_KEY;
 
 /// Of a table that was never `seen`, only the name and the interval are known.
@@ -19,43 +18,46 @@ pub fn describe(
 ) -> TableReport {
     let interval = |outlook: &Outlook| {
         let is_limited = outlook.cautious_life.or(policy.max_staleness).is_some();
-        is_limited.then(|| policy.interval(outlook.life()))
+        is_limited.then(|| seconds(policy.interval(outlook.life())))
     };
-    let named = TableReport {
+    let mut report = TableReport {
         catalog: catalog.clone(),
         database: name.database.clone(),
         table: name.table.clone(),
-        interval_seconds: interval(&Outlook::assume(policy)).map(seconds),
         ..TableReport::default()
     };
-    let Some(timeline @ Timeline { state, verdict, .. }) = seen else {
-        return named;
+    let Some(timeline @ Timeline { state, .. }) = seen else {
+        report.interval_seconds = interval(&Outlook::assume(policy));
+        return report;
     };
-    let judged = timeline.judge(policy);
-    let outlook = &judged.outlook;
-    let written = |duration: Option<Duration>| state.snapshots.and(duration).map(seconds);
+    let outlook = timeline.judge(policy).unwrap_or_default();
     let longest = (outlook.cautious_life).map(|life| longest_safe_query(life, policy));
     let cadence = timeline.measured.map(|it| outlook.cadence.unwrap_or(it));
-    let is_short = matches!(verdict, Verdict::Tight | Verdict::Unsafe);
-    let remedy = is_short.then(|| timeline.remedy(name, &judged, policy));
+    let is_declared = timeline.stated_retention(policy) == state.schema.declared;
+    let is_short = matches!(timeline.verdict, Verdict::Tight | Verdict::Unsafe);
+    let remedy = is_short.then(|| timeline.remedy(name, &outlook, policy));
     TableReport {
         latest_snapshot: state.snapshots.map(|range| range.latest.id),
         earliest_snapshot: state.snapshots.map(|range| range.earliest.id),
         schema_id: Some(state.schema.id),
         declared: Some(state.schema.declared.into()),
-        retention_source: Some(outlook.source),
-        commit_interval_seconds: written(cadence.map(|it| it.typical)),
-        lifetime_seconds: written(outlook.lifetime),
-        longest_safe_query_seconds: written(longest),
-        interval_seconds: written(interval(outlook)),
-        verdict: *verdict,
+        retention_source: Some(match outlook.limit {
+            Limit::Stated | Limit::Dormant if is_declared => RetentionSource::Schema,
+            Limit::Stated | Limit::Dormant => RetentionSource::Config,
+            _ => RetentionSource::Observed,
+        }),
+        commit_interval_seconds: state.snapshots.and(cadence).map(|it| seconds(it.typical)),
+        lifetime_seconds: outlook.lifetime.map(seconds),
+        longest_safe_query_seconds: longest.map(seconds),
+        interval_seconds: state.snapshots.and(interval(&outlook)),
+        verdict: timeline.verdict,
         advice: match &remedy {
             Some(remedy) => Some(remedy.advice(&shortfall(longest.unwrap_or_default(), policy))),
-            None => caveat(&judged, policy).filter(|_| *verdict == Verdict::Ok),
+            None => caveat(&outlook, policy),
         },
         alter_statement: remedy.as_ref().and_then(|it| it.statement.clone()),
         fix: remedy.map(|remedy| remedy.fix),
-        ..named
+        ..report
     }
 }
 
@@ -85,17 +87,16 @@ pub fn max_query_in_words(policy: &Policy) -> String {
 }
 
 /// What `ok` does not cover.
-fn caveat(judged: &Judgement, policy: &Policy) -> Option<String> {
-    if judged.ends_with_next_batch {
+fn caveat(outlook: &Outlook, policy: &Policy) -> Option<String> {
+    if outlook.ends_with_next_batch {
         return Some(format!(
             "The history is one run of a batch job. If each run expires the last, a query that is \
              running when a batch starts can fail. A {TIME_RETAINED_KEY} of twice the pause \
              between batches prevents that."
         ));
     }
-    let of = judged.outlook;
-    let if_enforced = Outlook::new(of.retention, of.source, of.cadence, policy).verdict;
-    (judged.limit == Limit::Dormant && if_enforced != Verdict::Ok).then(|| {
+    let if_enforced = Outlook::new(outlook.retention, outlook.cadence, policy).verdict;
+    (outlook.limit == Limit::Dormant && if_enforced != Verdict::Ok).then(|| {
         "The table is write-only, so nothing expires until a compaction job runs. That job will \
          apply the table's retention, which is too short for max_query_duration."
             .to_owned()

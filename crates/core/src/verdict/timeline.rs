@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::cadence::{Cadence, elapsed};
-use super::evidence::{Cut, Evidence, Held};
-use crate::model::{Observation, Policy, Retention, RetentionSource, Stamp, TableState, Verdict};
+use super::cadence::Cadence;
+use super::evidence::{Cut, Evidence};
+use crate::model::{Observation, Policy, Retention, Stamp, TableState, Verdict};
 
 /// "Lately" is this many snapshots.
 const REMEMBERED_STAMPS: usize = 32;
 /// With fewer recent commits than this, the earliest snapshot helps to measure the cadence.
 const FEW_COMMITS: i64 = 8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Timeline {
     pub state: TableState,
     pub(super) stamps: Vec<Stamp>,
@@ -88,40 +88,26 @@ impl Timeline {
         let has_only_grown = before.earliest == after.earliest;
         // After a purge the history begins again, and what expired says nothing of retention.
         if has_only_grown || seen.clues.begins_afresh {
-            let still_holds = |cut: &Cut| has_only_grown && !cut.is_outgrown_by(after.into());
+            let still_holds = |cut: &Cut| has_only_grown && !cut.is_outgrown_by(after);
             return self.evidence.last_cut = self.evidence.last_cut.filter(still_holds);
         }
         let youngest = self.stamps.iter().rfind(|it| expired.contains(&it.id));
         let cut = Cut {
-            before: before.into(),
-            after: after.into(),
-            age: Some(elapsed(*youngest.unwrap_or(&before.earliest), after.latest)),
+            before,
+            after,
+            age: Some(after.latest.since(*youngest.unwrap_or(&before.earliest))),
             slack: age_slack(self.measured),
         };
         self.evidence.note_cut(cut, self.stated_retention(policy));
     }
 
     pub fn reassess(&mut self, policy: &Policy) {
-        self.verdict = match self.latest() {
-            Some(_) => self.judge(policy).outlook.verdict,
-            None => Verdict::Empty,
-        };
+        self.verdict = self.judge(policy).map_or(Verdict::Empty, |it| it.verdict);
     }
 
     /// The schema's, tightened by the configuration's.
     pub fn stated_retention(&self, policy: &Policy) -> Retention {
         self.state.schema.declared.tightened_by(policy.retention)
-    }
-
-    pub(super) fn stated_source(&self, policy: &Policy) -> RetentionSource {
-        match self.stated_retention(policy) == self.state.schema.declared {
-            true => RetentionSource::Schema,
-            false => RetentionSource::Config,
-        }
-    }
-
-    pub(super) fn held(&self) -> Held {
-        self.state.snapshots.map(Held::from).unwrap_or_default()
     }
 
     pub fn latest(&self) -> Option<Stamp> {

@@ -16,7 +16,7 @@ use super::dispatch::Dispatch;
 use super::loads::Loads;
 use super::protocol::{Action, CallId};
 use super::statement::Statement;
-use crate::model::BarrierError::{NotFound, TimedOut, TooManyWaiting, Unavailable};
+use crate::model::BarrierError::{NotFound, Refused, TimedOut, TooManyWaiting, Unavailable};
 use crate::model::{
     BarrierAnswer, BarrierRequest, DorisError, DorisErrorKind, MAX_WAITING_BARRIERS, Moment,
     SyncReport,
@@ -135,8 +135,8 @@ impl Barriers {
         for times in whole.chunk_by(|one, other| one.0 == other.0) {
             let ((catalog, _), first) = times[0];
             let shared_by = first + cx.catalogs[catalog].settings.policy.settle_time;
-            self.wanted
-                .extend(times.iter().rfind(|it| it.1 <= shared_by));
+            let last = times.iter().rfind(|it| it.1 <= shared_by);
+            self.wanted.extend(last);
         }
     }
 
@@ -147,11 +147,11 @@ impl Barriers {
         // One impatient caller does not decide for all.
         let (catalog, time_left) = (&mut cx.catalogs[id], batch.calls.last()?.0.since(now));
         if batch.reading.is_none() && !earlier.iter().any(|it| it.asks(request)) {
-            batch.reading = Some(Reading::new(request, time_left, catalog, now));
+            batch.reading = Some(Reading::new(request.clone(), time_left, catalog, now));
         }
         let reading = batch.reading.as_mut().filter(|_| batch.steps.is_none())?;
         reading.advance(catalog, now).then_some(())?;
-        let steps = Steps::new(reading, request, catalog, now);
+        let steps = Steps::new(reading, catalog, now);
         let refuse = |refusal| batch.answer(Err(refusal), Moment::NEVER, &mut cx.outbox);
         let mut steps = steps.map_err(refuse).ok()?;
         let mut all = BTreeSet::from_iter(steps.fenced().map(|it| (id, it)));
@@ -191,9 +191,9 @@ impl Barriers {
         for batch in &mut self.batches {
             if (batch.catalog == sent.catalog || error.kind == DorisErrorKind::Login)
                 && let Some(steps) = &mut batch.steps
-                && let Err(refusal) = steps.on_error(sent, error, &cx.catalogs[sent.catalog])
+                && let Some(refusal) = steps.on_error(sent, error, &cx.catalogs[sent.catalog])
             {
-                batch.answer(Err(refusal), Moment::NEVER, &mut cx.outbox);
+                batch.answer(Err(Refused(refusal)), Moment::NEVER, &mut cx.outbox);
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::model::{BarrierError, BarrierRequest, Glob, Moment, TableName, first_few};
 use crate::planner::catalog::Catalog;
 use crate::planner::context::TableId;
-use crate::planner::inventory::InStorage;
+use crate::planner::inventory::InStorage::Listed;
 use crate::planner::table::Table;
 
 /// No step of a barrier takes longer than this while one catalog refresh could replace it.
@@ -14,7 +14,7 @@ pub const FEW_SECONDS: Duration = Duration::from_secs(3);
 
 /// It begins after the calls that it serves. What it has not checked in time counts as changed.
 pub struct Reading {
-    globs: Vec<Glob>,
+    pub request: BarrierRequest,
     pub began: Moment,
     /// The time allowed for the listing, and again for the checks.
     allowed: Duration,
@@ -26,34 +26,28 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn new(
-        of: &BarrierRequest,
-        time_left: Duration,
-        catalog: &mut Catalog,
-        now: Moment,
-    ) -> Self {
-        let (inventory, globs) = (&catalog.discovery.inventory, of.tables.clone());
-        let is_stored =
-            |it| inventory.presence(it).unwrap_or_default().storage == InStorage::Listed;
+    pub fn new(request: BarrierRequest, left: Duration, of: &mut Catalog, now: Moment) -> Self {
+        let (inventory, globs) = (&of.discovery.inventory, &request.tables);
+        let is_stored = |name| inventory.presence(name).map(|it| it.storage) == Some(Listed);
         let is_known = |glob: &Glob| {
-            !glob.has_wildcard()
-                && inventory.named_by(glob).into_iter().map(is_stored).min() == Some(true)
+            let are_stored = || inventory.named_by(glob).into_iter().map(is_stored).min();
+            !glob.has_wildcard() && are_stored() == Some(true)
         };
         // Otherwise Doris may have cached a table that was created since the last listing.
         let is_complete = !globs.is_empty() && globs.iter().all(is_known);
         if !is_complete {
-            catalog.discovery.list_warehouse_now(now);
+            of.discovery.list_warehouse_now(now);
         }
-        let allowed = match catalog.may_refresh_whole() {
-            true => FEW_SECONDS.min(time_left / 4),
-            false => time_left / 3,
+        let allowed = match of.may_refresh_whole() {
+            true => FEW_SECONDS.min(left / 4),
+            false => left / 3,
         };
         Self {
-            globs,
+            request,
             began: now,
             allowed,
             ends: now + allowed,
-            is_listing: !is_complete && catalog.settings.warehouse.is_some(),
+            is_listing: !is_complete && of.settings.warehouse.is_some(),
             is_complete,
             unchecked: Vec::new(),
         }
@@ -70,7 +64,7 @@ impl Reading {
         let awaits_doris = !inventory.was_listed_by_doris && catalog.may_refresh_whole();
         if self.is_listing && catalog.discovery.discovered_at >= self.began && !awaits_doris {
             (self.is_listing, self.ends) = (false, now + self.allowed);
-            self.is_complete = inventory.is_complete_for(&self.globs);
+            self.is_complete = inventory.is_complete_for(&self.request.tables);
         }
         if self.is_listing || self.ends <= now {
             return self.ends <= now;
@@ -95,14 +89,14 @@ impl Reading {
     /// The tables and branches that the globs name, and the first glob that names no table.
     fn select(&self, catalog: &Catalog) -> (BTreeSet<TableId>, Option<&Glob>) {
         let (tables, mut selected, mut unmatched) = (&catalog.tables, BTreeSet::new(), None);
-        if self.globs.is_empty() {
+        if self.request.tables.is_empty() {
             selected.extend(tables.ids());
         }
         let is_table = |it: &Table| it.exists() || !it.is_missing() || !self.has_checked(it);
-        for glob in &self.globs {
+        for glob in &self.request.tables {
             let names = catalog.discovery.inventory.named_by(glob).into_iter();
             let found = Vec::from_iter(names.map(|name| tables.family(name)));
-            if !found.iter().any(|family| is_table(&tables[family[0]])) {
+            if !found.iter().any(|it| is_table(&tables[it[0]])) {
                 unmatched = unmatched.or(Some(glob));
             }
             selected.extend(found.into_iter().flatten());
@@ -113,7 +107,8 @@ impl Reading {
     /// The tables that the calls are for, and whether they may be for more that could not be listed.
     pub fn conclude(&self, catalog: &Catalog) -> Result<(BTreeSet<TableId>, bool), BarrierError> {
         let (selected, unmatched) = self.select(catalog);
-        let is_open = self.globs.is_empty() || self.globs.iter().any(Glob::has_wildcard);
+        let globs = &self.request.tables;
+        let is_open = globs.is_empty() || globs.iter().any(Glob::has_wildcard);
         match (!self.is_complete && (is_open || unmatched.is_some()), unmatched) {
             (true, _) if !catalog.may_refresh_whole() => Err(BarrierError::Refused(
                 "the warehouse cannot be listed, and `refresh_scope: table` forbids refreshing the \
@@ -130,13 +125,15 @@ impl Reading {
     }
 
     pub fn warning_of_excluded(&self, catalog: &Catalog) -> Option<String> {
-        let patterns = self.globs.iter().filter(|it| it.has_wildcard());
+        let (globs, excluded) = (&self.request.tables, &catalog.discovery.inventory.excluded);
+        let patterns = globs.iter().filter(|it| it.has_wildcard());
         let patterns = Vec::from_iter(patterns.map(Glob::to_lowercase));
-        let is_covered = |name: &&TableName| {
-            self.globs.is_empty() || patterns.iter().any(|it| it.matches(&name.to_lowercase()))
-        };
-        let excluded = &catalog.discovery.inventory.excluded;
-        let names = first_few(excluded.iter().filter(is_covered), 5);
+        let names_it =
+            |name: &TableName| patterns.iter().any(|it| it.matches(&name.to_lowercase()));
+        let covered = excluded
+            .iter()
+            .filter(|it| globs.is_empty() || names_it(it));
+        let names = first_few(covered, 5);
         (!names.is_empty()).then_some(format!(
             "The configuration excludes {names}, so the call left that out. Change `include` or \
              `exclude` if the job reads it"

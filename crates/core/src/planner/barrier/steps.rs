@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::reading::Reading;
 use crate::model::{
-    BarrierError, BarrierReport, BarrierRequest, DorisError, DorisErrorKind, Moment, OnShortLife,
-    Replay, Scope, ShortLived, SyncReport, TableName,
+    BarrierError, BarrierReport, DorisError, DorisErrorKind, Moment, OnShortLife, Replay, Scope,
+    ShortLived, SyncReport, TableName,
 };
 use crate::planner::catalog::Catalog;
 use crate::planner::confirm::Confirm;
@@ -51,14 +51,9 @@ pub enum Step {
 }
 
 impl Steps {
-    pub fn new(
-        reading: &Reading,
-        request: &BarrierRequest,
-        catalog: &Catalog,
-        now: Moment,
-    ) -> Result<Self, BarrierError> {
+    pub fn new(reading: &Reading, catalog: &Catalog, now: Moment) -> Result<Self, BarrierError> {
         let (selected, may_be_more) = reading.conclude(catalog)?;
-        let (mut steps, discovery) = (Self::default(), &catalog.discovery);
+        let (mut steps, request) = (Self::default(), &reading.request);
         let report = &mut steps.report;
         for (id, table) in selected.into_iter().map(|id| (id, &catalog.tables[id])) {
             let committed_by = match reading.has_checked(table) {
@@ -94,8 +89,8 @@ impl Steps {
             true => Some(Scope::Catalog),
             false => Some(Scope::Table),
         };
-        let is_recent = discovery.discovered_at >= reading.began;
-        steps.has_listed = is_recent && discovery.inventory.is_complete_for(&[]);
+        let is_recent = catalog.discovery.discovered_at >= reading.began;
+        steps.has_listed = is_recent && catalog.discovery.inventory.is_complete_for(&[]);
         steps.formed_at = now;
         if may_be_more {
             steps.pending.push((None, reading.began));
@@ -183,36 +178,26 @@ impl Steps {
     }
 
     /// Takes in a statement of its own catalog that failed. Returns the refusal, if that ends it.
-    pub fn on_error(
-        &mut self,
-        sent: &Statement,
-        error: &DorisError,
-        catalog: &Catalog,
-    ) -> Result<(), BarrierError> {
+    pub fn on_error(&mut self, sent: &Statement, why: &DorisError, of: &Catalog) -> Option<String> {
         use DorisErrorKind::{Login, NotFound, TimedOut, Unavailable};
         let is_hit = |(target, _): &Owed| match sent.name {
-            None => target.is_none() || catalog.must_refresh_whole(),
+            None => target.is_none() || of.must_refresh_whole(),
             Some(_) => target.is_some_and(|id| sent.tables.contains(&id)),
         };
         let what = (sent.name.as_ref()).map_or("the catalog".to_owned(), ToString::to_string);
-        let refusal = format!("Doris refused to refresh {what}: {error}");
-        match (
-            error.kind,
-            sent.target().and_then(|id| catalog.tables.get(id)),
-        ) {
-            (Login, _) if !self.pending.is_empty() => return Err(BarrierError::Refused(refusal)),
-            _ if error.kind == Unavailable || !self.pending.iter().any(is_hit) => {}
-            (_, Some(_)) if catalog.may_refresh_whole() => {
-                self.use_catalog_refresh(&refusal, catalog)
-            }
+        let refusal = format!("Doris refused to refresh {what}: {why}");
+        match (why.kind, sent.target().and_then(|id| of.tables.get(id))) {
+            (Login, _) if !self.pending.is_empty() => return Some(refusal),
+            _ if why.kind == Unavailable || !self.pending.iter().any(is_hit) => {}
+            (_, Some(_)) if of.may_refresh_whole() => self.use_catalog_refresh(&refusal, of),
             (TimedOut, _) => {}
             (NotFound, Some(table)) if table.is_missing() && self.has_listed => {
                 self.pending.retain(|it| !is_hit(it));
                 (self.report.warnings).push(format!("Doris no longer knows {what}"));
             }
-            _ => return Err(BarrierError::Refused(refusal)),
+            _ => return Some(refusal),
         }
-        Ok(())
+        None
     }
 
     pub fn conclude(&mut self, sync: &SyncReport, catalog: &Catalog) -> BarrierReport {
