@@ -48,7 +48,7 @@ pub async fn survey(
     let mut inventory = Inventory::default();
     inventory.set_filter(&catalog.filter);
     inventory.adopt_warehouse(Ok(discovery.result?), MAX_TABLES);
-    let names = inventory.names().cloned();
+    let names = inventory.tables().map(|(name, _)| name.clone());
     let mut waiting: VecDeque<_> = names
         .map(|table| CheckRequest::first_look(table, None))
         .collect();

@@ -1,10 +1,12 @@
 //! Whether Doris lists the warehouse's tables to the user, and why not.
 
+use std::collections::BTreeSet;
+
 use super::advice::{access_or, refresh_catalog};
 use super::report::{MOST_NAMED, Report, some_of};
 use super::storage::Stored;
 use crate::doris::Session;
-use refreshd_core::model::{DorisError, DorisErrorKind, DorisListing, counted};
+use refreshd_core::model::{DorisError, DorisErrorKind, DorisListing, TableName, counted};
 
 const FIX_CATALOG: &str = "check that the FEs can read the catalog's metastore and storage";
 const FIX_DATABASE: &str = "one table that Doris cannot open, such as one with a corrupt schema \
@@ -28,7 +30,10 @@ pub async fn examine(
     for (database, error) in listing.unreadable.iter().take(MOST_NAMED) {
         cannot_list(&format!("{catalog}.{database}"), error, FIX_DATABASE);
     }
-    let mut unlisted = stored.map_or(Vec::new(), |it| it.survey.inventory.missing_from(&listing));
+    let in_doris = BTreeSet::from_iter(listing.tables.iter().map(TableName::to_lowercase));
+    let stored = stored.iter().flat_map(|it| it.survey.inventory.tables());
+    let mut unlisted = Vec::from_iter(stored.filter(|it| it.1.is_shown()).map(|it| it.0));
+    unlisted.retain(|it| listing.visibility.shows(it) && !in_doris.contains(&it.to_lowercase()));
     unlisted.retain(|table| (listing.unreadable.iter()).all(|(it, _)| *it != table.database));
     // A listing hides a table that is denied, too new or unreadable alike. `DESC` tells which.
     for table in unlisted.iter().take(MOST_NAMED) {

@@ -32,8 +32,10 @@ impl Stored {
         let is_unreadable = |name: &TableName| unlisted.iter().any(|(it, _)| *it == name.database);
         let mut inventory = self.survey.inventory.clone();
         inventory.adopt_doris(listing.clone(), MAX_TABLES);
-        let unseen = inventory
-            .only_in_doris()
+        let only_in_doris =
+            (inventory.tables()).filter(|(_, it)| it.doris_may_hold && !it.is_shown());
+        let unseen = only_in_doris
+            .map(|(name, _)| name)
             .filter(|table| !is_unreadable(table));
         // A format table is here, but has no snapshots to watch.
         stream::iter(unseen)

@@ -69,6 +69,11 @@ pub fn format_duration(duration: Duration) -> String {
     }
 }
 
+/// For a report, to the millisecond.
+pub fn to_seconds(duration: Duration) -> f64 {
+    (duration.as_secs_f64() * 1000.0).round() / 1000.0
+}
+
 /// `format_duration` for the signed seconds of a report.
 pub fn format_seconds(seconds: f64) -> String {
     let length = format_duration(Duration::try_from_secs_f64(seconds.abs()).unwrap_or_default());

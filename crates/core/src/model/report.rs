@@ -84,6 +84,12 @@ pub struct TableReport {
 }
 
 impl TableReport {
+    /// For a trouble that no change of the table's retention mends.
+    pub fn overrule(&mut self, verdict: Verdict, advice: String, fix: Option<String>) {
+        (self.verdict, self.advice) = (verdict, Some(advice));
+        (self.fix, self.alter_statement) = (fix, None);
+    }
+
     pub fn name(&self) -> TableName {
         TableName::new(self.database.clone(), self.table.clone())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Policy, Reason, Scope, TableReport, Verdict, WallTime};
+use super::{ClockReading, Moment, Outcome, Policy, Reason, Scope, TableReport, Verdict, WallTime};
 use crate::labels;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -200,6 +200,33 @@ pub struct Happening<Time = WallTime> {
     pub since: Option<Time>,
     #[serde(flatten)]
     pub what: Happened,
+}
+
+impl Happening<Moment> {
+    pub fn new(at: Moment, since: Option<Moment>, what: Happened) -> Self {
+        Self {
+            at,
+            since,
+            times: 1,
+            what,
+        }
+    }
+
+    pub fn refresh(&self) -> Option<&Refreshed> {
+        match &self.what {
+            Happened::Refresh(refreshed) => Some(refreshed),
+            Happened::Miss { .. } => None,
+        }
+    }
+
+    pub fn dated(&self, clock: ClockReading) -> Happening {
+        Happening {
+            at: clock.wall_time(self.at),
+            since: self.since.map(|at| clock.wall_time(at)),
+            times: self.times,
+            what: self.what.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,9 +12,8 @@ use super::discovery::{Discovery, DorisAnswer};
 use super::protocol::{Action, Beginning, Notice, OpId};
 use super::queue::{Queue, Ranks};
 use super::refresh_state::{Backoff, RefreshState};
-use super::reporter::{Reporter, paimon_cache_caveat};
+use super::reporter::{RecentShortage, Reporter, paimon_cache_caveat};
 use super::rule::{self, Plan};
-use super::shortage::RecentShortage;
 use super::table::Table;
 use super::tables::Tables;
 use super::whole_refresh::WholeRefresh;
@@ -51,7 +50,13 @@ impl Catalog {
     pub fn new(id: CatalogId, new: &CatalogSettings, beginning: Beginning, now: Moment) -> Self {
         let mut catalog = Self::default();
         (catalog.outbox.catalog, catalog.outbox.last_op) = (Some(new.name.clone()), OpId(id, 0));
-        catalog.discovery.begin(new, beginning, now);
+        catalog.discovery.started_at = now;
+        catalog.discovery.first_look_ended = new.warehouse.as_ref().map_or(now, |_| Moment::NEVER);
+        let inspect = |op| Action::Inspect(op, new.name.clone());
+        match beginning {
+            Beginning::Start => _ = catalog.outbox.begin(inspect),
+            Beginning::Takeover => catalog.discovery.refreshed_before = Some(Moment::LONG_AGO),
+        }
         catalog
     }
 
@@ -65,7 +70,6 @@ impl Catalog {
         self.checks.budget.set_rate(new.max_requests_per_second);
         self.whole.configure(&new);
         self.dags.configure(&self.settings, &new, spacing);
-        self.reporter.configure(&new, &mut self.outbox);
         self.settings = new;
         self.follow_inventory(false, now);
     }
@@ -160,7 +164,7 @@ impl Catalog {
         let is_new = self.discovery.discovered(reading.result, room, now);
         // One that half worked has both answered and failed.
         let has_gaps = is_answered && self.discovery.inventory.error().is_some();
-        self.reporter.counts.storage_errors += u64::from(has_gaps);
+        self.reporter.status.storage_errors += u64::from(has_gaps);
         self.follow_inventory(is_new, now);
     }
 
@@ -175,7 +179,7 @@ impl Catalog {
         let added = (now, if is_new { NewTable } else { Start });
         let (inventory, tables) = (&self.discovery.inventory, &mut self.tables);
         let (reporter, outbox) = (&mut self.reporter, &mut self.outbox);
-        for name in inventory.names() {
+        for (name, _) in inventory.tables() {
             tables.add((name.clone(), None), added, &self.settings);
         }
         for id in tables.ids() {
@@ -287,7 +291,8 @@ impl Catalog {
     pub fn next_statement(&self) -> Option<(Moment, Target, Reason)> {
         let whole = self.next_whole(false).map(|(at, why)| (at, None, why));
         // A table waits for a catalog refresh that is coming in time for it.
-        let coming = whole.filter(|_| self.whole.is_fallback());
+        let is_failing = self.whole.refreshes.backoff.error.is_some();
+        let coming = whole.filter(|_| self.whole.fallback.is_some() && !is_failing);
         let table = self.queue.ready().next().and_then(|(id, plan)| {
             let waits = self.must_refresh_whole() || coming.is_some_and(|it| it.0 <= plan.deadline);
             (!waits).then_some((plan.due, Some(id), plan.reason))
@@ -310,14 +315,16 @@ impl Catalog {
         0
     }
 
-    /// Lets the catalog replace the tables that would be late, and returns the first's plan.
-    /// `sent_at` says when a statement goes that has this many of the catalog's before it.
-    pub fn review(&mut self, sent_at: impl Fn(usize) -> Moment) -> Option<Plan> {
+    /// Lets the catalog replace the tables that would be late. If any would, says whether the budget
+    /// is to blame. `sent_at` says when a statement goes that has this many of its own before it.
+    pub fn review(&mut self, now: Moment, sent_at: impl Fn(usize) -> Moment) -> Option<bool> {
         let mut behind = self.queue.ready().map(|it| it.1).enumerate();
         let (_, late) = behind.find(|(ahead, plan)| sent_at(*ahead) > plan.deadline)?;
+        // A start, an outage or silent storage is no sign of a budget that is too small.
         let is_routine = !matches!(late.reason, Start | Blind);
         let reason = if is_routine { Overload } else { late.reason };
         self.whole.fall_back_for(Plan { reason, ..late });
-        Some(late)
+        let is_past = late.deadline <= now && self.may_refresh_whole();
+        Some(is_routine && late.reason != NewTable && !is_past)
     }
 }

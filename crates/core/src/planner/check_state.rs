@@ -192,8 +192,6 @@ impl CheckState {
 /// The storage requests and the refreshes that a table takes each second, if it goes on as a first
 /// look found it. An estimate.
 pub fn costs_per_second(seen: &Observation, policy: &Policy, clock: ClockReading) -> (f64, f64) {
-    /// A check that finds commits reads each, the last known snapshot, and the other end.
-    const REQUESTS_PER_CHANGE: f64 = 3.0;
     let (mut state, found) = (CheckState::default(), Ok(CheckResult::Table(seen.clone())));
     state.absorb((clock.moment, Depth::Thorough, clock), found, policy);
     let rate = |every: Duration| 1.0 / every.as_secs_f64().max(0.001);
@@ -201,7 +199,8 @@ pub fn costs_per_second(seen: &Observation, policy: &Policy, clock: ClockReading
     let commits = state.range().map_or(0.0, usual).min(rate(state.idle()));
     let (interval, checks) = (state.interval(policy), rate(state.period(policy).0));
     let cycles = rate(interval.min(LONGEST_CYCLE)).clamp(checks / 4.0, checks);
-    let requests = checks + cycles + commits.min(checks) * REQUESTS_PER_CHANGE + commits;
+    // A check that finds commits reads each, and takes three more requests.
+    let requests = checks + cycles + commits.min(checks) * 3.0 + commits;
     let is_hourly = policy.max_staleness.is_some_and(|it| it <= HOUR);
     let hourly = if is_hourly { rate(HOUR) } else { 0.0 };
     // Each commit of a slow table is refreshed, and then settled.

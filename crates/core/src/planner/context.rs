@@ -44,7 +44,7 @@ impl Context {
 
     /// How many more tables may be watched.
     pub fn room(&self) -> usize {
-        let watched = |it: &Catalog| it.discovery.inventory.names().len();
+        let watched = |it: &Catalog| it.discovery.inventory.tables().len();
         MAX_TABLES.saturating_sub(self.catalogs.values().map(watched).sum())
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::context::Outbox;
 use super::inventory::Inventory;
-use super::protocol::{Action, Beginning, OpId};
+use super::protocol::{Action, OpId};
 use super::rule::{self, HOUR};
 use super::tables::Tables;
 use crate::model::{
-    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, StorageError,
+    CatalogFacts, CatalogSettings, DorisError, DorisListing, Listing, Moment, Reason, StorageError,
 };
 
 /// Some Doris releases open every table to list it, so slow listings come less often.
@@ -54,15 +54,14 @@ pub struct Discovery {
     pub inventory: Inventory,
     /// What Doris's last listing left out, and why.
     pub unlisted: Option<String>,
-    settings: CatalogSettings,
+    pub settings: CatalogSettings,
     warehouse: Repeated,
     doris: Repeated,
     /// From then on, Doris's next listing skips no database.
     full_listing_at: Moment,
     doris_took: Duration,
     /// When the catalog was last refreshed before the start, once that is known.
-    refreshed_before: Option<Moment>,
-    inspection: Repeated,
+    pub refreshed_before: Option<Moment>,
     pub started_at: Moment,
     /// When every table had had its first check. `NEVER` until then.
     pub first_look_ended: Moment,
@@ -72,15 +71,6 @@ pub struct Discovery {
 }
 
 impl Discovery {
-    pub fn begin(&mut self, settings: &CatalogSettings, beginning: Beginning, now: Moment) {
-        self.started_at = now;
-        self.first_look_ended = settings.warehouse.as_ref().map_or(now, |_| Moment::NEVER);
-        match beginning {
-            Beginning::Start => self.inspection.ask_by(now),
-            Beginning::Takeover => self.refreshed_before = Some(Moment::LONG_AGO),
-        }
-    }
-
     pub fn configure(&mut self, settings: &CatalogSettings, now: Moment) {
         let is_first = !self.has_warehouse();
         self.settings = settings.clone();
@@ -92,13 +82,12 @@ impl Discovery {
         }
     }
 
-    fn has_warehouse(&self) -> bool {
+    pub fn has_warehouse(&self) -> bool {
         self.settings.warehouse.is_some()
     }
 
     pub fn wake(&self) -> Moment {
-        let listing_at = self.warehouse.wake().min(self.doris.wake());
-        listing_at.min(self.inspection.wake())
+        self.warehouse.wake().min(self.doris.wake())
     }
 
     pub fn start(&mut self, tables: &Tables, now: Moment, outbox: &mut Outbox) {
@@ -115,8 +104,6 @@ impl Discovery {
             }
             Action::ListDoris(op, name(), skipped)
         });
-        let inspect = |op| Action::Inspect(op, name());
-        self.inspection.start(now, outbox, inspect);
     }
 
     pub fn list_warehouse_now(&mut self, now: Moment) {
@@ -169,9 +156,8 @@ impl Discovery {
                 let trouble = first.map(|(name, error)| format!("database {name}: {error}"));
                 let shows_others = listing.visibility != self.inventory.visibility;
                 // A table that only Doris lists may have been made since the last discovery.
-                if self.inventory.adopt_doris(listing, room) && self.inventory.was_listed
-                    || shows_others
-                {
+                let has_more = self.inventory.adopt_doris(listing, room);
+                if shows_others || has_more && self.inventory.was_listed {
                     self.list_warehouse_now(now);
                 }
                 trouble
@@ -208,17 +194,16 @@ impl Discovery {
         !(self.inventory.is_complete_for(&[]) && self.inventory.was_listed_by_doris)
     }
 
-    /// When a first refresh stops waiting for the listings.
-    pub fn first_round_at(&self) -> Moment {
-        self.started_at + rule::first_look_time(&self.settings.policy) * self.has_warehouse().into()
-    }
-
-    /// From when the catalog counts as changed, unless a complete listing comes first.
-    pub fn overdue_at(&self, interval: Duration) -> Moment {
-        let allowed = self.period().max(interval) + rule::grace(&self.settings.policy);
-        match self.inventory.was_listed_by_doris {
-            true => (self.completely_discovered_at + allowed).max(self.first_round_at()),
-            false => self.first_round_at(),
+    /// From when a catalog that was `last` refreshed then counts as changed, unless a complete
+    /// listing comes first. A first refresh waits a moment for the listings.
+    pub fn overdue(&self, last: Moment, interval: Duration) -> (Moment, Reason) {
+        let policy = &self.settings.policy;
+        let first = self.started_at + rule::first_look_time(policy) * self.has_warehouse().into();
+        let allowed = self.period().max(interval) + rule::grace(policy);
+        match self.completely_discovered_at + allowed {
+            at if at > first && self.inventory.was_listed_by_doris => (at, Reason::Blind),
+            _ if last < self.started_at => (first, Reason::Start),
+            _ => (first, Reason::Blind),
         }
     }
 

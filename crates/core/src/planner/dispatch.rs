@@ -8,10 +8,10 @@ use std::time::Duration;
 use super::context::{CatalogId, Context, Key};
 use super::protocol::{Notice, OpId};
 use super::refresh_state::Backoff;
-use super::shortage::RecentShortage;
-use super::statement::Statement;
+use super::reporter::RecentShortage;
+use super::statement::{Failure, Statement};
 use super::statement_rate::StatementRate;
-use crate::model::{DorisError, DorisErrorKind, Histogram, Moment, Reason};
+use crate::model::{DorisErrorKind, Histogram, Moment, Reason};
 
 /// A review walks every refresh that is due, so it is not repeated for each statement.
 const REVIEW_EVERY: Duration = Duration::from_millis(100);
@@ -99,28 +99,15 @@ impl Dispatch {
         for catalog in catalogs.values_mut().filter(|it| !it.must_refresh_whole()) {
             // Every queue has as many turns meanwhile, while it lasts, and may have the first.
             let ahead = |own: usize| queues.iter().map(|it| (own + 1).min(*it)).sum::<usize>() - 1;
-            let is_saved = catalog.may_refresh_whole();
-            // A start, an outage or silent storage is no sign of a budget that is too small.
-            if let Some(late) = catalog.review(|own| self.rate.sent_at(now, ahead(own)))
-                && !matches!(
-                    late.reason,
-                    Reason::Start | Reason::NewTable | Reason::Blind
-                )
-                && (late.deadline > now || !is_saved)
-            {
-                let why = self.rate.shortage(is_saved);
+            if catalog.review(now, |own| self.rate.sent_at(now, ahead(own))) == Some(true) {
+                let why = self.rate.shortage(catalog.may_refresh_whole());
                 self.shortage.note(why, now, &mut cx.outbox);
             }
         }
     }
 
     /// Returns the statement that ended, unless its catalog has gone meanwhile.
-    pub fn ended(
-        &mut self,
-        op: OpId,
-        error: Option<&DorisError>,
-        cx: &mut Context,
-    ) -> Option<Statement> {
+    pub fn ended(&mut self, op: OpId, error: Failure, cx: &mut Context) -> Option<Statement> {
         let sent = self.in_flight.extract_if(.., |it| it.op == op).next()?;
         self.durations.record(cx.now.since(sent.sent_at));
         match error {
@@ -149,7 +136,7 @@ impl Dispatch {
     }
 
     /// Tells when Doris goes down, and when it is back.
-    pub fn note_health(&mut self, error: Option<&DorisError>, cx: &mut Context) {
+    pub fn note_health(&mut self, error: Failure, cx: &mut Context) {
         let is_down = error.is_some() || self.outage.error.is_some();
         if std::mem::replace(&mut self.is_known_down, is_down) != is_down {
             let notice = error.cloned().map_or(Notice::DorisBack, Notice::DorisDown);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::model::{ClockReading, Happened, Happening, Moment, Refreshed, Verdict};
+use crate::model::{Happening, Moment, Verdict};
 
 const RECORDS_OF_A_TABLE: usize = 4;
 
@@ -11,33 +11,6 @@ const RECORDS_OF_A_TABLE: usize = 4;
 pub type Record = Happening<Moment>;
 /// A floor that was deleted, the earliest snapshot that is left, and when that happened.
 pub type Expiry = (i64, i64, Range<Moment>);
-
-impl Record {
-    pub(super) fn new(at: Moment, since: Option<Moment>, what: Happened) -> Self {
-        Self {
-            at,
-            since,
-            times: 1,
-            what,
-        }
-    }
-
-    pub(super) fn refresh(&self) -> Option<&Refreshed> {
-        match &self.what {
-            Happened::Refresh(refreshed) => Some(refreshed),
-            Happened::Miss { .. } => None,
-        }
-    }
-
-    pub(super) fn dated(&self, clock: ClockReading) -> Happening {
-        Happening {
-            at: clock.wall_time(self.at),
-            since: self.since.map(|at| clock.wall_time(at)),
-            times: self.times,
-            what: self.what.clone(),
-        }
-    }
-}
 
 /// The latest records, newest first, each with its subject. Routine ones push out no incident.
 #[derive(Clone, Default)]

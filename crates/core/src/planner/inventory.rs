@@ -56,8 +56,8 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &TableName> {
-        self.tables.keys().map(|(_, name)| name)
+    pub fn tables(&self) -> impl ExactSizeIterator<Item = (&TableName, &Presence)> {
+        self.tables.iter().map(|((_, name), it)| (name, it))
     }
 
     /// The name to put into a statement.
@@ -102,25 +102,11 @@ impl Inventory {
         is_whole && !unreadable.chain(&self.vanished).any(is_named)
     }
 
-    pub fn only_in_doris(&self) -> impl Iterator<Item = &TableName> {
-        let unseen = (self.tables.iter()).filter(|(_, it)| it.doris_may_hold && !it.is_shown());
-        unseen.map(|((_, name), _)| name)
-    }
-
     /// Names that differ only by case.
     pub fn twins(&self) -> impl Iterator<Item = [TableName; 2]> {
         let pairs = self.tables.keys().tuple_windows();
         let twins = pairs.filter(|(one, other)| one.0 == other.0);
         twins.map(|(one, other)| [one.1.clone(), other.1.clone()])
-    }
-
-    /// The stored tables that Doris should show and does not.
-    pub fn missing_from(&self, listing: &DorisListing) -> Vec<&TableName> {
-        let in_doris = BTreeSet::from_iter(listing.tables.iter().map(TableName::to_lowercase));
-        let missing = self.tables.iter().filter(|((lower, name), it)| {
-            it.is_shown() && listing.visibility.shows(name) && !in_doris.contains(lower)
-        });
-        missing.map(|((_, name), _)| name).collect()
     }
 
     /// A caller may use Doris's spelling, so case counts only among names that differ by it.
@@ -224,17 +210,16 @@ impl Inventory {
         self.spelled_by_doris.retain(|name, _| !is_known(name));
         let listed = BTreeSet::from_iter(listing.tables);
         for name in &listed {
-            let mut ours = Vec::from_iter(self.spellings(name.to_lowercase()).cloned());
+            let mut spellings = Vec::from_iter(self.spellings(name.to_lowercase()).cloned());
             let has_room = self.tables.len() < known + room;
-            if ours.is_empty() && has_room && self.filter.admits_in_any_case(name) {
-                ours.push(name.clone());
+            if spellings.is_empty() && has_room && self.filter.admits_in_any_case(name) {
+                spellings.push(name.clone());
             }
-            ours.retain(|it| it == name || !listed.contains(it));
-            for spelling in ours {
-                let table = self.tables.entry(key(&spelling)).or_default();
-                table.doris_may_hold = true;
-                if spelling != *name {
-                    self.spelled_by_doris.insert(spelling, name.clone());
+            spellings.retain(|it| it == name || !listed.contains(it));
+            for ours in spellings {
+                self.tables.entry(key(&ours)).or_default().doris_may_hold = true;
+                if ours != *name {
+                    self.spelled_by_doris.insert(ours, name.clone());
                 }
             }
         }
@@ -257,7 +242,7 @@ impl Inventory {
 }
 
 impl Presence {
-    fn is_shown(&self) -> bool {
+    pub fn is_shown(&self) -> bool {
         self.storage == InStorage::Listed && !self.has_no_table
     }
 }

@@ -20,7 +20,6 @@ mod queue;
 mod refresh_state;
 mod reporter;
 mod rule;
-mod shortage;
 mod statement;
 mod statement_rate;
 mod status;
@@ -35,7 +34,7 @@ pub use inventory::Inventory;
 pub use protocol::*;
 pub use status::View;
 
-use crate::model::{CatalogSettings, ClockReading, Moment};
+use crate::model::{ClockReading, Moment};
 use catalog::Catalog;
 
 #[derive(Default)]
@@ -63,9 +62,8 @@ impl Planner {
             if !settings.catalogs.contains(old) {
                 self.barriers.cancel(id, &mut self.cx.outbox);
             }
-            let is_same =
-                |it: &CatalogSettings| it.name == old.name && it.warehouse == old.warehouse;
-            settings.catalogs.iter().any(is_same)
+            let mut new = settings.catalogs.iter();
+            new.any(|it| it.name == old.name && it.warehouse == old.warehouse)
         });
         self.configure(settings, Beginning::Start);
     }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use slotmap::SecondaryMap;
-
 use super::context::TableId;
 use super::rule::Plan;
 use crate::model::Moment;
@@ -13,7 +11,7 @@ pub type Ranks = [Moment; 2];
 
 #[derive(Default)]
 pub struct Queue {
-    plans: SecondaryMap<TableId, (Plan, Ranks)>,
+    plans: slotmap::SecondaryMap<TableId, (Plan, Ranks)>,
     /// By when they are due.
     waiting: BTreeSet<(Moment, TableId)>,
     /// Those that were due at `admitted_at`, in each order.

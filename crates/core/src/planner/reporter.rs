@@ -1,20 +1,23 @@
-//! What is told and counted of one catalog. No decision reads it.
+//! What is told and counted. No decision reads it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::context::Outbox;
 use super::discovery::Discovery;
 use super::history::{Expiry, Record, Records};
 use super::protocol::Notice;
 use super::table::Table;
+use crate::model::BudgetKind::{Requests, Statements};
 use crate::model::{
-    CatalogSettings, CatalogStatus, Happened, MAX_TABLES, Metered, Moment, Outcome, Reason, Scope,
+    CatalogStatus, Happened, MAX_TABLES, Metered, Moment, Outcome, Reason, Scope, Shortage,
     TableName,
 };
 use crate::verdict;
 
 /// Trouble with every table at once is one story, so the log gets only this much of it a discovery.
 const NOTICES_PER_DISCOVERY: u32 = 20;
+const SHORTAGE_REPORTED_FOR: Duration = Duration::from_secs(60);
 pub const RECENT_RECORDS: usize = 50;
 
 pub fn paimon_cache_caveat(table: &Table) -> String {
@@ -29,12 +32,10 @@ pub fn paimon_cache_caveat(table: &Table) -> String {
 
 #[derive(Default)]
 pub struct Reporter {
-    /// Standing warnings, by topic.
-    pub warnings: BTreeMap<&'static str, String>,
     pub notices_since_discovery: u32,
     is_storage_down: bool,
-    /// The status's names and counters.
-    pub counts: CatalogStatus,
+    /// The status's counters and standing warnings.
+    pub status: CatalogStatus,
     pub refreshes: BTreeMap<(Scope, Reason, Outcome), u64>,
     pub last_good_poll: Option<Moment>,
     /// A record without a table is the catalog's own.
@@ -42,51 +43,41 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn configure(&mut self, settings: &CatalogSettings, outbox: &mut Outbox) {
-        self.counts.name = settings.name.clone();
-        self.counts.warehouse = settings.warehouse.clone();
-        let (assumed, _) = verdict::blind_report(settings);
-        let (verdict, advice) = (assumed.verdict, assumed.advice.unwrap_or_default());
-        let fix = assumed.fix.filter(|_| settings.warehouse.is_none());
-        let text = fix.map(|fix| format!("the configured retention is {verdict}. {advice} {fix}"));
-        self.set_warning("retention", text, outbox);
-    }
-
-    /// Sets or clears a standing warning, and tells of it when it is new.
-    fn set_warning(&mut self, topic: &'static str, text: Option<String>, outbox: &mut Outbox) {
-        let old = self.warnings.remove(topic);
-        if let Some(new) = text.clone().filter(|_| text != old) {
-            outbox.tell(None, Notice::Warning(new));
-        }
-        self.warnings.extend(text.map(|text| (topic, text)));
-    }
-
+    /// Tells of the storage's health and of each standing warning, when they are new.
     pub fn tell_of_discovery(&mut self, discovery: &Discovery, outbox: &mut Outbox) {
         let (inventory, error) = (&discovery.inventory, discovery.inventory.error());
         if std::mem::replace(&mut self.is_storage_down, error.is_some()) != error.is_some() {
             outbox.tell(None, error.map_or(Notice::StorageBack, Notice::StorageDown));
         }
-        let too_many = format!(
-            "{} tables are not watched, because the limit is {MAX_TABLES} tables: narrow \
-             `include`, or run one refreshd for each catalog",
-            inventory.left_out
-        );
-        let too_many = (inventory.left_out > 0).then_some(too_many);
-        self.set_warning("limit", too_many, outbox);
-        let twins = inventory.twins().next().map(|[one, other]| {
-            format!(
+        let mut warnings = Vec::new();
+        if let Some([one, other]) = inventory.twins().next() {
+            warnings.push(format!(
                 "{one} and {other} differ only by case. Both are watched, but a Doris that ignores \
                  the case of table names cannot tell them apart: rename one"
-            )
-        });
-        self.set_warning("case", twins, outbox);
-        let unlisted = discovery.unlisted.as_ref().map(|what| {
-            format!(
+            ));
+        }
+        if let count @ 1.. = inventory.left_out {
+            warnings.push(format!(
+                "{count} tables are not watched, because the limit is {MAX_TABLES} tables: narrow \
+                 `include`, or run one refreshd for each catalog"
+            ));
+        }
+        if let Some(what) = &discovery.unlisted {
+            warnings.push(format!(
                 "Doris did not list {what}. Until it has listed every table once, the catalog is \
                  refreshed at every interval, unless `refresh_scope: table` forbids that"
-            )
-        });
-        self.set_warning("listing", unlisted, outbox);
+            ));
+        }
+        let (assumed, _) = verdict::blind_report(&discovery.settings);
+        if let Some((advice, fix)) = assumed.advice.zip(assumed.fix) {
+            let verdict = assumed.verdict;
+            let warning = format!("the configured retention is {verdict}. {advice} {fix}");
+            warnings.extend(Some(warning).filter(|_| !discovery.has_warehouse()));
+        }
+        let old = std::mem::replace(&mut self.status.warnings, warnings);
+        for new in self.status.warnings.iter().filter(|it| !old.contains(it)) {
+            outbox.tell(None, Notice::Warning(new.clone()));
+        }
     }
 
     pub fn tell_of_table(&mut self, table: &Table, notice: Notice, outbox: &mut Outbox) {
@@ -118,7 +109,7 @@ impl Reporter {
         let has_gone = table.timeline().is_some() && table.is_missing();
         let is_news = |verdict| verdict < table.history.worst_verdict_told && !has_gone;
         if table.verdict().is_some_and(is_news)
-            && let Some(report) = table.report(&self.counts.name)
+            && let Some(report) = table.report(&outbox.catalog.clone().unwrap_or_default())
         {
             table.history.worst_verdict_told = report.verdict;
             let notice = Notice::AtRisk(report.verdict, report.advice.unwrap_or_default());
@@ -128,18 +119,48 @@ impl Reporter {
 
     /// Counts a check or a discovery.
     pub fn count_read<T>(&mut self, reading: &Metered<T>, now: Moment) {
-        self.counts.storage_requests += u64::from(reading.requests);
+        self.status.storage_requests += u64::from(reading.requests);
         match reading.result {
             Ok(_) => self.last_good_poll = Some(now),
-            Err(_) => self.counts.storage_errors += 1,
+            Err(_) => self.status.storage_errors += 1,
         }
     }
 
     pub fn record(&mut self, table: Option<TableName>, record: Record) {
         match record.refresh().map(|it| (it.scope, it.reason, it.outcome)) {
             Some(kind) => *self.refreshes.entry(kind).or_default() += 1,
-            None => self.counts.floors_expired += 1,
+            None => self.status.floors_expired += 1,
         }
         self.records.add(table, record, RECENT_RECORDS);
+    }
+}
+
+/// A budget that does not keep up, from when that first shows until it has not shown for a while.
+#[derive(smart_default::SmartDefault)]
+pub struct RecentShortage {
+    pub current: Option<Shortage>,
+    #[default(Moment::NEVER)]
+    pub ends: Moment,
+}
+
+impl RecentShortage {
+    /// Each catalog has a budget of requests, and all share the one of statements.
+    pub fn note(&mut self, message: String, now: Moment, outbox: &mut Outbox) {
+        let shortage = Shortage {
+            budget: (outbox.catalog.as_ref()).map_or(Statements, |_| Requests),
+            catalog: outbox.catalog.clone(),
+            message,
+        };
+        self.ends = now + SHORTAGE_REPORTED_FOR;
+        if self.current.replace(shortage.clone()).is_none() {
+            outbox.tell(None, Notice::BudgetShort(shortage));
+        }
+    }
+
+    pub fn expire(&mut self, now: Moment, outbox: &mut Outbox) {
+        if let Some(past) = self.current.take_if(|_| self.ends <= now) {
+            self.ends = Moment::NEVER;
+            outbox.tell(None, Notice::BudgetRecovered(past.budget));
+        }
     }
 }

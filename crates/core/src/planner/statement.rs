@@ -10,6 +10,8 @@ use crate::model::{
     Refreshed, Scope, TableName,
 };
 
+pub type Failure<'a> = Option<&'a DorisError>;
+
 pub struct Statement {
     pub op: OpId,
     pub catalog: CatalogId,
@@ -55,7 +57,7 @@ impl Statement {
         self.name.as_ref().map(|_| self.tables[0])
     }
 
-    pub fn end(&self, error: Option<&DorisError>, dry_run: bool, of: &mut Catalog, now: Moment) {
+    pub fn end(&self, error: Failure, dry_run: bool, catalog: &mut Catalog, now: Moment) {
         let refreshed = Refreshed {
             scope: self.name.as_ref().map_or(Scope::Catalog, |_| Scope::Table),
             reason: self.reason,
@@ -68,7 +70,7 @@ impl Statement {
         };
         let record = Record::new(self.sent_at, None, Happened::Refresh(refreshed.clone()));
         for &id in &self.tables {
-            of.tables.edit(id, |table| {
+            catalog.tables.edit(id, |table| {
                 let interval = table.interval();
                 table.refreshes.in_flight.take_if(|_| error.is_some());
                 table.refreshes.complete_refresh(&table.policy, interval);
@@ -76,17 +78,17 @@ impl Statement {
             });
         }
         match error {
-            None => self.succeed(of),
-            Some(error) => self.fail(error, of, now),
+            None => self.succeed(catalog),
+            Some(error) => self.fail(error, catalog, now),
         }
         // When all of Doris is down, that is told once and of no table.
         let is_outage = error.is_some_and(DorisError::is_outage);
         let name = self.name.clone().filter(|_| !is_outage);
-        of.reporter.record(name.clone(), record);
-        if let Some(refreshes) = of.refreshes(self.target()).filter(|_| !is_outage) {
+        catalog.reporter.record(name.clone(), record);
+        if let Some(refreshes) = catalog.refreshes(self.target()).filter(|_| !is_outage) {
             let floor = refreshes.sent.version.and_then(|it| Some(it.snapshot?.id));
             let notice = Notice::Refreshed(refreshed, now.since(self.sent_at), floor);
-            of.outbox.tell(name, notice);
+            catalog.outbox.tell(name, notice);
         }
     }
 

@@ -49,8 +49,8 @@ impl StatementRate {
 
     pub fn measure(&mut self, took: Duration) {
         // One slow answer, such as a cold catalog's, must not make every table look late.
-        self.latency =
-            (self.latency * 3 + took.min((self.latency + self.budget.spacing()) * 4)) / 4;
+        let most = (self.latency + self.budget.spacing()) * 4;
+        self.latency = (self.latency * 3 + took.min(most)) / 4;
     }
 
     /// For tables that need more statements than can be sent. A catalog refresh may have `saved` them.
@@ -64,8 +64,7 @@ impl StatementRate {
             true => "the Master answers too slowly for more; raise max_staleness or the retention",
             false => "raise doris.max_statements_per_second, max_staleness or the retention",
         };
-        format!(
-            "tables need more than the statement budget of {rate:.1} a second, so {effect}: {fix}"
-        )
+        let need = format!("tables need more than the statement budget of {rate:.1} a second");
+        format!("{need}, so {effect}: {fix}")
     }
 }

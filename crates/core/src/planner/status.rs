@@ -15,9 +15,9 @@ use super::rule::{self, HOUR, Plan};
 use super::table::Table;
 use crate::model::{
     CatalogStatus, ClockReading, DagStatus, Expired, LastRefresh, Moment, NextRefresh, Reason,
-    RecentEntry, RefreshCount, Status, TableName, TableStatus,
+    RecentEntry, RefreshCount, Status, TableName, TableStatus, to_seconds,
 };
-use crate::verdict::{self, seconds};
+use crate::verdict;
 
 /// A table, its next refresh if its checks go on as they have, and why Doris refuses its catalog.
 type TableView = (Arc<Table>, Plan, Option<Arc<str>>);
@@ -39,13 +39,13 @@ impl View {
             catalogs: catalogs().map(|it| of_catalog(it, clock)).collect(),
             ..Status::default()
         };
-        for reporter in catalogs().map(|it| &it.reporter) {
+        for catalog in catalogs() {
             let entry = |(table, record): &(Option<TableName>, Record)| RecentEntry {
-                catalog: reporter.counts.name.clone(),
+                catalog: catalog.settings.name.clone(),
                 table: table.as_ref().map(TableName::to_string),
                 happening: record.dated(clock),
             };
-            let records = &reporter.records;
+            let records = &catalog.reporter.records;
             status.recent.extend(records.all().map(entry));
             status.incidents.extend(records.incidents.iter().map(entry));
         }
@@ -115,6 +115,7 @@ fn of_catalog(of: &Catalog, clock: ClockReading) -> CatalogStatus {
     let timer = (discovery.has_looked() && discovery.is_blind()).then_some(of.whole.interval);
     let timers = timer.into_iter().chain(settings.refresh_catalog_every);
     let refusal = of.refusal.error.as_ref().or(whole.backoff.error.as_ref());
+    let warnings = reporter.status.warnings.iter().cloned();
     let refused = refusal.map(|message| format!("Doris refuses to refresh it: {message}"));
     let idle_period = rule::bounded(rule::check_period(policy.interval(HOUR * 24), HOUR), policy);
     let idle_period = idle_period + of.checks.lateness * of.shortage.current.is_some().into();
@@ -135,17 +136,19 @@ fn of_catalog(of: &Catalog, clock: ClockReading) -> CatalogStatus {
         next_firing: firing.finite().map(|at| clock.wall_time(at)),
     });
     CatalogStatus {
+        name: settings.name.clone(),
+        warehouse: settings.warehouse.clone(),
         error: discovery.inventory.error().or(silence).map(|error| error.0),
-        warnings: reporter.warnings.values().cloned().chain(refused).collect(),
+        warnings: warnings.chain(refused).collect(),
         assumed_verdict: is_assumed.then(|| verdict::blind_outlook(settings).0.verdict),
-        worst_lag_seconds: has_lag.then_some(seconds(lag)),
+        worst_lag_seconds: has_lag.then_some(to_seconds(lag)),
         last_good_poll: reporter.last_good_poll.map(|at| clock.wall_time(at)),
-        idle_poll_interval_seconds: settings.warehouse.as_ref().map(|_| seconds(idle_period)),
-        interval_seconds: timers.min().map(seconds),
+        idle_poll_interval_seconds: settings.warehouse.as_ref().map(|_| to_seconds(idle_period)),
+        interval_seconds: timers.min().map(to_seconds),
         next_refresh: of.next_whole(true).and_then(|it| next_refresh(it, clock)),
         dags: dags.collect(),
         refreshes: reporter.refreshes.iter().map(count).collect(),
-        ..reporter.counts.clone()
+        ..reporter.status.clone()
     }
 }
 
@@ -161,7 +164,7 @@ fn of_table(
     // An interval that has just become shorter does not make the lag so far a missed refresh.
     let is_behind = (confirmed.version).is_some_and(|it| it.superseded_at < Moment::NEVER);
     let interval = table.interval().max(confirmed.interval * is_behind.into());
-    report.interval_seconds = report.interval_seconds.map(|_| seconds(interval));
+    report.interval_seconds = report.interval_seconds.map(|_| to_seconds(interval));
     // One that is missing may have been made again, with ids that mean something else.
     let version = confirmed.version.filter(|_| !table.is_missing());
     // Doris reads a branch as it was at the commit that it holds of the main table.
@@ -181,14 +184,14 @@ fn of_table(
         let life = timeline.expires_after(floor?, checks.idle(), policy)?;
         Some((checks.committed_at + life).finite()?.max(now))
     });
-    let from_now = |at: Moment| seconds(at.since(now)) - seconds(now.since(at));
+    let from_now = |at: Moment| to_seconds(at.since(now)) - to_seconds(now.since(at));
     let wall = |at: Moment| at.finite().map(|at| clock.wall_time(at));
     let recent = history.records.all().sorted_by_key(|it| Reverse(it.1.at));
     let floor = floor.map(|it| it.id);
     Some(TableStatus {
         floor_snapshot: floor,
         lag_snapshots: version.map(|_| report.latest_snapshot.unwrap_or(0) - floor.unwrap_or(0)),
-        lag_seconds: lag.map(seconds),
+        lag_seconds: lag.map(to_seconds),
         expiry_headroom_seconds: expires_at.map(from_now),
         max_staleness_seconds: policy.max_staleness.map(|limit| limit.as_secs_f64()),
         max_query_duration_seconds: policy.max_query_duration.as_secs_f64(),

@@ -20,7 +20,7 @@ pub struct WholeRefresh {
     timer: Duration,
     policy: Policy,
     /// For the tables that it replaces. A fan-out may put it off from `due` to `deadline`.
-    fallback: Option<Plan>,
+    pub fallback: Option<Plan>,
 }
 
 impl WholeRefresh {
@@ -41,10 +41,6 @@ impl WholeRefresh {
         (first.due, first.deadline) = (first.due.min(plan.due), first.deadline.min(plan.deadline));
     }
 
-    pub fn is_fallback(&self) -> bool {
-        self.fallback.is_some() && self.refreshes.backoff.error.is_none()
-    }
-
     pub fn refreshed(&mut self) {
         self.fallback = None;
         self.refreshes.complete_refresh(&self.policy, self.interval);
@@ -55,11 +51,10 @@ impl WholeRefresh {
         let (policy, refreshes, started_at) = (&self.policy, &self.refreshes, discovery.started_at);
         let (last, is_blind) = (refreshes.sent.sent_at, discovery.is_blind());
         // The catalog follows the rule too. Its listing is its check.
-        let unseen = match discovery.overdue_at(self.interval) {
-            _ if is_hopeful && !is_blind => (Moment::NEVER, Reason::Blind),
-            at if last < started_at && at <= discovery.first_round_at() => (at, Reason::Start),
-            at => (at, Reason::Blind),
-        };
+        let mut unseen = discovery.overdue(last, self.interval);
+        if is_hopeful && !is_blind {
+            unseen.0 = Moment::NEVER;
+        }
         let own = rule::plan(&Facts {
             policy,
             refreshes,

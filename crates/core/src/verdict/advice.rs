@@ -5,8 +5,10 @@ use std::time::Duration;
 use super::cadence::{SAFETY_FACTOR, times};
 use super::evidence::Limit;
 use super::outlook::{Outlook, margin};
-use super::{FallbackBranch, Timeline, seconds};
-use crate::model::{Policy, ShortLived, TableName, Verdict, format_duration, quote_identifier};
+use super::{FallbackBranch, Timeline};
+use crate::model::{
+    Policy, ShortLived, TableName, Verdict, format_duration, quote_identifier, to_seconds,
+};
 use crate::paimon::{MAX_KEY, MIN_KEY, TIME_RETAINED_KEY};
 
 /// An advised age is a multiple of this, so that it does not move with the cadence.
@@ -116,41 +118,32 @@ impl Timeline {
     }
 }
 
-/// What says how long a table's snapshots last.
-pub enum Known<'a> {
-    Seen(&'a Timeline, Option<FallbackBranch>, Policy),
-    Configured(Outlook),
-}
-
-/// The refusal of a job that would outlast the table's snapshots.
-pub fn too_short_for(job: Duration, name: &TableName, known: Known) -> Option<ShortLived> {
-    let runs = format_duration(job);
-    let life = |outlook: &Outlook| outlook.cautious_life.filter(|life| *life < job);
-    let (life, advice) = match known {
-        Known::Seen(_, Some(it), _) if it.life < job => (
-            it.life,
-            format!("The job may run for {runs}. {}", it.reason),
-        ),
-        Known::Seen(timeline, _, mut policy) => {
-            let outlook = timeline.judge(&policy)?;
-            let lasts = format_duration(life(&outlook)?);
-            let finding =
-                format!("Snapshots can expire after {lasts}, and the job may run for {runs}.");
-            policy.max_query_duration = job;
-            let remedy = timeline.remedy(name, &outlook, &policy);
-            (outlook.life(), remedy.advice(&finding))
-        }
-        Known::Configured(outlook) => (
-            life(&outlook)?,
-            format!(
-                "The configured retention is shorter than the job's {runs}. Keep snapshots longer, \
-                 restart the Flink jobs, and raise `policy.retention` to match."
-            ),
+/// The refusal of a job that would outlast the snapshots of a table, or of its fallback branch.
+/// A table that was never `seen` is judged by the configuration.
+pub fn too_short_for(
+    job: Duration,
+    name: &TableName,
+    (seen, branch): (Option<&Timeline>, Option<FallbackBranch>),
+    mut policy: Policy,
+) -> Option<ShortLived> {
+    let outlook = seen.map_or(Some(Outlook::assume(&policy)), |it| it.judge(&policy))?;
+    let branch = branch.filter(|it| it.life < job);
+    let life = branch.as_ref().map_or(outlook.life(), |it| it.life);
+    let [lasts, runs] = [life, job].map(format_duration);
+    let finding = format!("Snapshots can expire after {lasts}, and the job may run for {runs}.");
+    policy.max_query_duration = job;
+    let advice = match (branch, seen) {
+        _ if life >= job => return None,
+        (Some(branch), _) => format!("The job may run for {runs}. {}", branch.reason),
+        (_, Some(seen)) => seen.remedy(name, &outlook, &policy).advice(&finding),
+        _ => format!(
+            "The configured retention is shorter than the job's {runs}. Keep snapshots longer, \
+             restart the Flink jobs, and raise `policy.retention` to match."
         ),
     };
     Some(ShortLived {
         table: name.to_string(),
-        lifetime_seconds: seconds(life),
+        lifetime_seconds: to_seconds(life),
         advice,
     })
 }

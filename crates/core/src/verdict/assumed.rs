@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::outlook::{Outlook, longest_safe_query};
-use super::report::{describe, seconds, shortfall};
-use crate::model::{CatalogSettings, Policy, RetentionOptions, TableName, TableReport, Verdict};
+use super::report::{describe, shortfall};
+use crate::model::{
+    CatalogSettings, Policy, RetentionOptions, TableName, TableReport, Verdict, to_seconds,
+};
 
 /// Every policy that a table of the catalog can have.
 fn policies(catalog: &CatalogSettings) -> impl Iterator<Item = Policy> {
@@ -62,10 +64,10 @@ pub fn blind_report(catalog: &CatalogSettings) -> (TableReport, Policy) {
         (true, _) => (Verdict::Unwatched, assumption.to_owned()),
     };
     let mut report = TableReport {
-        lifetime_seconds: outlook.lifetime.map(seconds),
-        commit_interval_seconds: outlook.cadence.map(|cadence| seconds(cadence.typical)),
-        longest_safe_query_seconds: longest.map(seconds),
-        interval_seconds: Some(seconds(blind_interval(catalog))),
+        lifetime_seconds: outlook.lifetime.map(to_seconds),
+        commit_interval_seconds: outlook.cadence.map(|cadence| to_seconds(cadence.typical)),
+        longest_safe_query_seconds: longest.map(to_seconds),
+        interval_seconds: Some(to_seconds(blind_interval(catalog))),
         ..describe(&catalog.name, &TableName::new("*", "*"), None, &policy)
     };
     report.overrule(outlook.verdict.min(best), advice, fix);

@@ -7,7 +7,7 @@ use crate::model::Stamp;
 /// Commits may come this much faster than they have.
 pub const SAFETY_FACTOR: f64 = 1.25;
 /// A gap of this many checkpoints is a stall, not the table's rhythm.
-pub const STALL_GAPS: u32 = 3;
+const STALL_GAPS: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cadence {
@@ -22,8 +22,8 @@ pub struct Cadence {
 impl Cadence {
     /// `stamps` ascend by id and may skip ids. `None` with fewer than two.
     pub fn measure(stamps: &[Stamp]) -> Option<Self> {
-        let (stamps, skew) = align_clocks(stamps);
-        let mut gaps: Vec<f64> = stamps.windows(2).map(mean_gap).collect();
+        let (steps, skew) = align_clocks(stamps);
+        let mut gaps = Vec::from_iter(steps.iter().map(|(millis, commits)| millis / commits));
         gaps.sort_unstable_by(f64::total_cmp);
         let checkpoint_gap = gaps[(gaps.len().checked_sub(1)? * 3).div_ceil(4)];
 
@@ -33,12 +33,10 @@ impl Cadence {
         let rhythm = checkpoint_gap.min(gaps[gaps.len() / 2]);
 
         let (mut millis, mut commits) = (0.0, 0.0);
-        for pair in stamps.windows(2) {
+        for (took, made) in steps {
             // A stretch of unread snapshots is left out too, if it is a stall longer than their gaps.
-            let most_gaps = f64::from(STALL_GAPS) + (id_distance(pair) - 1.0) * SAFETY_FACTOR;
-            if mean_gap(pair) * id_distance(pair) <= rhythm * most_gaps {
-                millis += mean_gap(pair) * id_distance(pair);
-                commits += id_distance(pair);
+            if took <= rhythm * (STALL_GAPS + (made - 1.0) * SAFETY_FACTOR) {
+                (millis, commits) = (millis + took, commits + made);
             }
         }
         Some(Self {
@@ -63,17 +61,20 @@ impl Cadence {
     }
 }
 
-/// Stamps that never go back, and the largest difference between clocks that this took out.
+/// The milliseconds and the commits from each stamp to the next, with no step back, and the largest
+/// difference between clocks that this took out.
 ///
 /// Committers whose clocks differ make a step forward for each step back, and the two together are
 /// real time. A step back with no such partner is one clock being set, and counts as no time.
-fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
-    let mut steps: Vec<f64> = stamps.windows(2).map(step).collect();
-    let ids = |place: usize| id_distance(&stamps[place..=place + 1]);
-    let mut gaps = Vec::from_iter(stamps.windows(2).map(mean_gap).filter(|it| *it > 0.0));
-    gaps.sort_by(f64::total_cmp);
-    let usual = gaps.get(gaps.len() / 2).copied().unwrap_or_default();
-    let mut skew: f64 = 0.0;
+fn align_clocks(stamps: &[Stamp]) -> (Vec<(f64, f64)>, Duration) {
+    let step = |pair: &[Stamp]| pair[1].time_millis.saturating_sub(pair[0].time_millis) as f64;
+    let made = |pair: &[Stamp]| pair[1].id.saturating_sub(pair[0].id).max(1) as f64;
+    let mut steps = Vec::from_iter(stamps.windows(2).map(step));
+    let ids = Vec::from_iter(stamps.windows(2).map(made));
+    let gaps = stamps.windows(2).map(|it| step(it) / made(it));
+    let mut gaps = Vec::from_iter(gaps.filter(|it| *it > 0.0));
+    gaps.sort_unstable_by(f64::total_cmp);
+    let (usual, mut skew) = (*gaps.get(gaps.len() / 2).unwrap_or(&0.0), 0.0);
     for back in 0..steps.len() {
         let lost = -steps[back];
         steps[back] = steps[back].max(0.0);
@@ -81,16 +82,13 @@ fn align_clocks(stamps: &[Stamp]) -> (Vec<Stamp>, Duration) {
         if let Some(forward) = partners.min_by_key(|place| place.abs_diff(back)) {
             // The partner may be a pause or a jump of its own, which must stay one long gap.
             let both = steps[forward] - lost;
-            steps[back] = (both / (ids(forward) + ids(back))).min(usual) * ids(back);
+            steps[back] = (both / (ids[forward] + ids[back])).min(usual) * ids[back];
             steps[forward] = both - steps[back];
-            skew = skew.max(lost + steps[back]);
+            skew = f64::max(skew, lost + steps[back]);
         }
     }
-    let mut aligned = stamps.to_vec();
-    for (place, step) in steps.into_iter().enumerate() {
-        aligned[place + 1].time_millis = aligned[place].time_millis.saturating_add(step as i64);
-    }
-    (aligned, from_millis(skew))
+    let whole = steps.into_iter().map(f64::trunc);
+    (whole.zip(ids).collect(), from_millis(skew))
 }
 
 pub fn times(duration: Duration, factor: f64) -> Duration {
@@ -100,17 +98,4 @@ pub fn times(duration: Duration, factor: f64) -> Duration {
 /// Saturates, because counts and stamps come from files.
 fn from_millis(millis: f64) -> Duration {
     Duration::from_micros((millis * 1000.0 + 0.5) as u64)
-}
-
-fn id_distance(pair: &[Stamp]) -> f64 {
-    pair[1].id.saturating_sub(pair[0].id).max(1) as f64
-}
-
-/// In milliseconds, and negative when the clock went back.
-fn step(pair: &[Stamp]) -> f64 {
-    pair[1].time_millis.saturating_sub(pair[0].time_millis) as f64
-}
-
-fn mean_gap(pair: &[Stamp]) -> f64 {
-    step(pair).max(0.0) / id_distance(pair)
 }

@@ -7,9 +7,9 @@
 use std::time::Duration;
 
 use super::outlook::longest_safe_query;
-use super::report::{seconds, shortfall};
+use super::report::shortfall;
 use super::timeline::Timeline;
-use crate::model::{Policy, Stamp, TableReport, Verdict};
+use crate::model::{Policy, Stamp, TableReport, Verdict, to_seconds};
 
 const FIX: &str = "Doris reads a fallback branch as it was at the main table's last commit, so no \
     refresh helps until the main table commits. Commit to it more often, or keep the branch's \
@@ -46,7 +46,7 @@ impl FallbackBranch {
     pub fn limit(&self, report: &mut TableReport, policy: &Policy) {
         let longest = longest_safe_query(self.life, policy);
         let own = report.longest_safe_query_seconds.unwrap_or(f64::INFINITY);
-        report.longest_safe_query_seconds = Some(own.min(seconds(longest)));
+        report.longest_safe_query_seconds = Some(own.min(to_seconds(longest)));
         report.lifetime_seconds = self.is_gone.then_some(0.0).or(report.lifetime_seconds);
         // A table that is unsafe by itself keeps its own advice, until its queries fail.
         let is_news = longest < policy.max_query_duration && report.verdict != Verdict::Unsafe;

@@ -11,11 +11,11 @@ mod outlook;
 mod report;
 mod timeline;
 
-pub use advice::{Known, too_short_for};
+pub use advice::too_short_for;
 pub use assumed::*;
 pub use fallback_branch::FallbackBranch;
 pub use outlook::Outlook;
-pub use report::{describe, max_query_in_words, seconds};
+pub use report::{describe, max_query_in_words};
 pub use timeline::Timeline;
 
 #[cfg(test)]

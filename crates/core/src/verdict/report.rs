@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::evidence::Limit;
 use super::outlook::{Outlook, longest_safe_query};
 use super::timeline::Timeline;
-use crate::model::{Policy, RetentionSource, TableName, TableReport, Verdict, format_duration};
+use crate::model::{
+    Policy, RetentionSource, TableName, TableReport, Verdict, format_duration, to_seconds,
+};
 use crate::paimon::TIME_RETAINED_KEY;
 
 /// Of a table that was never `seen`, only the name and the interval are known.
@@ -18,7 +20,7 @@ pub fn describe(
 ) -> TableReport {
     let interval = |outlook: &Outlook| {
         let is_limited = outlook.cautious_life.or(policy.max_staleness).is_some();
-        is_limited.then(|| seconds(policy.interval(outlook.life())))
+        is_limited.then(|| to_seconds(policy.interval(outlook.life())))
     };
     let mut report = TableReport {
         catalog: catalog.clone(),
@@ -46,9 +48,12 @@ pub fn describe(
             Limit::Stated | Limit::Dormant => RetentionSource::Config,
             _ => RetentionSource::Observed,
         }),
-        commit_interval_seconds: state.snapshots.and(cadence).map(|it| seconds(it.typical)),
-        lifetime_seconds: outlook.lifetime.map(seconds),
-        longest_safe_query_seconds: longest.map(seconds),
+        commit_interval_seconds: state
+            .snapshots
+            .and(cadence)
+            .map(|it| to_seconds(it.typical)),
+        lifetime_seconds: outlook.lifetime.map(to_seconds),
+        longest_safe_query_seconds: longest.map(to_seconds),
         interval_seconds: state.snapshots.and(interval(&outlook)),
         verdict: timeline.verdict,
         advice: match &remedy {
@@ -58,14 +63,6 @@ pub fn describe(
         alter_statement: remedy.as_ref().and_then(|it| it.statement.clone()),
         fix: remedy.map(|remedy| remedy.fix),
         ..report
-    }
-}
-
-impl TableReport {
-    /// For a trouble that no change of the table's retention mends.
-    pub fn overrule(&mut self, verdict: Verdict, advice: String, fix: Option<String>) {
-        (self.verdict, self.advice) = (verdict, Some(advice));
-        (self.fix, self.alter_statement) = (fix, None);
     }
 }
 
@@ -101,9 +98,4 @@ fn caveat(outlook: &Outlook, policy: &Policy) -> Option<String> {
          apply the table's retention, which is too short for max_query_duration."
             .to_owned()
     })
-}
-
-/// To the millisecond.
-pub fn seconds(duration: Duration) -> f64 {
-    (duration.as_secs_f64() * 1000.0).round() / 1000.0
 }

@@ -45,11 +45,11 @@ impl Timeline {
     }
 
     pub fn absorb(&mut self, seen: Observation, policy: &Policy) {
-        let latest = seen.state.snapshots.map(|range| range.latest);
-        let has_moved = latest != self.latest();
         if seen.state == self.state {
             return;
         }
+        let latest = seen.state.snapshots.map(|range| range.latest);
+        let has_moved = latest != self.latest();
         if seen.rewritten && has_moved {
             let old = std::mem::replace(self, Self::new(&seen, policy));
             if old.state.schema == self.state.schema {

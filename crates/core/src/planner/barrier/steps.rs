@@ -18,7 +18,7 @@ use crate::planner::dispatch::Dispatch;
 use crate::planner::refresh_state::Floor;
 use crate::planner::reporter::paimon_cache_caveat;
 use crate::planner::statement::Statement;
-use crate::verdict::{Known, Outlook, blind_outlook, too_short_for};
+use crate::verdict::{blind_outlook, too_short_for};
 
 /// Paimon's cache keeps a table for at most this long, in the releases that bound it.
 const PAIMON_CACHE_LIFE: Duration = Duration::from_secs(1800);
@@ -236,16 +236,12 @@ impl Steps {
 /// Those of the tables whose snapshots will not last as long as the job. With `more`, it may read
 /// tables that could not be listed too.
 fn too_short(tables: &[TableId], more: bool, of: &Catalog, job: Duration) -> Vec<ShortLived> {
-    let listed = tables.iter().map(|id| {
-        let table = &of.tables[*id];
+    let listed = tables.iter().map(|id| &of.tables[*id]).filter_map(|table| {
         let main = &of.tables[of.tables.family(&table.name)[0]];
-        let known = match table.timeline() {
-            Some(timeline) => Known::Seen(timeline, table.fallback_of(main), table.policy),
-            None => Known::Configured(Outlook::assume(&table.policy)),
-        };
-        (table.shown_name(), known)
+        let seen = (table.timeline(), table.fallback_of(main));
+        too_short_for(job, &table.shown_name(), seen, table.policy)
     });
-    let unlisted = more.then(|| Known::Configured(blind_outlook(&of.settings).0));
-    let all = listed.chain(unlisted.map(|it| (TableName::new("*", "*"), it)));
-    Vec::from_iter(all.filter_map(|(name, known)| too_short_for(job, &name, known)))
+    let (any, (_, policy)) = (TableName::new("*", "*"), blind_outlook(&of.settings));
+    let unlisted = too_short_for(job, &any, (None, None), policy).filter(|_| more);
+    listed.chain(unlisted).collect()
 }

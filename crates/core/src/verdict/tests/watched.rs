@@ -75,12 +75,8 @@ impl Watched {
 
     fn refusal(&self, job_seconds: u64) -> Option<String> {
         let (name, job) = (TableName::new("ods", "t"), Duration::from_secs(job_seconds));
-        too_short_for(
-            job,
-            &name,
-            Known::Seen(&self.timeline, None, Policy::default()),
-        )
-        .map(|it| it.advice)
+        too_short_for(job, &name, (Some(&self.timeline), None), Policy::default())
+            .map(|it| it.advice)
     }
 }
 
