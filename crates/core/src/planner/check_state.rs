@@ -65,14 +65,6 @@ impl CheckState {
         self.seen_at.since(self.committed_at)
     }
 
-    /// The id of the snapshot that was the latest at that moment, by the snapshots' own dates.
-    pub fn latest_at(&self, moment: Moment) -> Option<i64> {
-        let mut then = self.range()?.latest;
-        let earlier = self.committed_at.since(moment).as_millis() as i64;
-        then.time_millis = then.time_millis.saturating_sub(earlier);
-        Some(self.timeline.as_ref()?.as_of(then).id)
-    }
-
     /// With no snapshot to go by, it is the configured retention.
     pub fn life(&self, policy: &Policy) -> Duration {
         let Some((timeline, range)) = self.timeline.as_ref().zip(self.range()) else {

@@ -203,10 +203,8 @@ impl Table {
         let is_gone = |floor: &i64| lacks_floor || *floor < range.earliest.id;
         let (interval, refreshes) = (self.interval(), &mut self.refreshes);
         if let Some(floor) = refreshes.newest().oldest_id() {
-            let sent_at = refreshes.newest().sent_at;
-            let refreshed = floor.max(self.checks.latest_at(sent_at - settle)?);
-            let can_gain = now + settle < (sent_at + interval).max(refreshes.quiet_until);
-            let is_far_behind = can_gain && rule::is_far_behind(refreshed, range, retention);
+            let turn = (refreshes.newest().sent_at + interval).max(refreshes.quiet_until);
+            let is_far_behind = now + settle < turn && rule::is_far_behind(floor, range, retention);
             // Later commits must not add a second refresh to the one that is on its way.
             let urgent = refreshes.urgent.map(|it| (it.reason, it.first));
             match urgent.unwrap_or((Reason::Expiry, now)) {
