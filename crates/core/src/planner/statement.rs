@@ -57,15 +57,12 @@ impl Statement {
         self.name.as_ref().map(|_| self.tables[0])
     }
 
-    pub fn end(&self, error: Failure, dry_run: bool, catalog: &mut Catalog, now: Moment) {
+    pub fn end(&self, error: Failure, is_dry: bool, catalog: &mut Catalog, now: Moment) {
+        let success = if is_dry { Outcome::DryRun } else { Outcome::Ok };
         let refreshed = Refreshed {
             scope: self.name.as_ref().map_or(Scope::Catalog, |_| Scope::Table),
             reason: self.reason,
-            outcome: match error {
-                Some(_) => Outcome::Error,
-                None if dry_run => Outcome::DryRun,
-                None => Outcome::Ok,
-            },
+            outcome: error.map_or(success, |_| Outcome::Error),
             error: error.map(|it| it.message.clone()),
         };
         let record = Record::new(self.sent_at, None, Happened::Refresh(refreshed.clone()));
