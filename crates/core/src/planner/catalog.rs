@@ -156,15 +156,13 @@ impl Catalog {
         }
     }
 
-    pub fn discovered(&mut self, reading: Metered<Listing>, room: usize, now: Moment) {
-        self.checks.budget.spend(now, reading.requests);
-        self.reporter.count_read(&reading, now);
+    pub fn discovered(&mut self, read: Metered<Listing>, room: usize, now: Moment) {
+        let (requests, answered_at) = (read.requests, read.result.is_ok().then_some(now));
+        let is_new = self.discovery.discovered(read.result, room, now);
+        let has_failed = self.discovery.inventory.error().is_some();
+        self.checks.budget.spend(now, requests);
+        self.reporter.count_read(requests, answered_at, has_failed);
         self.reporter.notices_since_discovery = 0;
-        let is_answered = reading.result.is_ok();
-        let is_new = self.discovery.discovered(reading.result, room, now);
-        // One that half worked has both answered and failed.
-        let has_gaps = is_answered && self.discovery.inventory.error().is_some();
-        self.reporter.status.storage_errors += u64::from(has_gaps);
         self.follow_inventory(is_new, now);
     }
 
@@ -205,10 +203,9 @@ impl Catalog {
     }
 
     fn end_first_look(&mut self, now: Moment) {
-        let mut checked = self.tables.all().rev().filter(|it| it.is_checked());
-        if self.discovery.awaits_first_checks()
-            && checked.all(|it| it.checks.last != LastCheck::Pending)
-        {
+        let is_awaited = |it: &Table| it.is_checked() && it.checks.last == LastCheck::Pending;
+        let mut last_first = self.tables.all().rev();
+        if self.discovery.awaits_first_checks() && !last_first.any(|it| is_awaited(it)) {
             self.discovery.first_look_ended = now;
             let existing = self.tables.all().filter(|it| it.exists());
             let count = existing.filter(|it| it.branch.is_none()).count();
@@ -223,10 +220,8 @@ impl Catalog {
         // With no change to refresh, Doris holds only the latest snapshot, and no expiry takes that.
         let is_remote = self.settings.max_requests_per_second.is_some();
         let spares_earliest = is_remote && table.refreshes.change.is_none();
-        let depth = match due {
-            Some(_) => (table.checks).depth(&table.policy, is_for_dag, spares_earliest, began),
-            None => Depth::Thorough,
-        };
+        let routine = (table.checks).depth(&table.policy, is_for_dag, spares_earliest, began);
+        let depth = due.map_or(Depth::Thorough, |_| routine);
         let action = |op| Action::Check(op, name.clone(), table.request(depth));
         let op = self.outbox.begin(action);
         self.checks.begun(op, id, depth, began);
@@ -242,10 +237,10 @@ impl Catalog {
 
     pub fn checked(&mut self, op: OpId, read: CheckAnswer, clock: ClockReading) -> Option<()> {
         let (now, reporter, outbox) = (clock.moment, &mut self.reporter, &mut self.outbox);
-        let (id, began, depth) = self.checks.end(op, read.result.is_ok(), now)?;
-        let unpaid = read.requests.saturating_sub(1);
-        self.checks.budget.spend(now, unpaid);
-        reporter.count_read(&read, now);
+        let (requests, is_ok) = (read.requests, read.result.is_ok());
+        let (id, began, depth) = self.checks.end(op, is_ok, now)?;
+        self.checks.budget.spend(now, requests.saturating_sub(1));
+        reporter.count_read(requests, is_ok.then_some(now), !is_ok);
         let table = self.tables.get_mut(id)?;
         let (was_there, was_known) = (table.checks.found_table(), table.was_seen());
         let is_there = matches!(read.result, Ok(CheckResult::Table(_)));

@@ -93,7 +93,7 @@ impl Confirm {
                 withdraw(skipped.collect(), Reason::Overload, cx);
                 // A slow FE must not keep the others cold.
                 if self.trouble.is_none() || behind(report).is_none() {
-                    refreshes.keys().for_each(|key| _ = loads.warm(*key, cx));
+                    loads.to_warm.extend(refreshes.keys());
                 }
                 (dispatch.rate.step, behind(report))
             }

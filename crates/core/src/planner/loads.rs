@@ -16,9 +16,9 @@ type Answer = Result<LoadReport, DorisError>;
 
 #[derive(Default)]
 pub struct Loads {
-    /// From when the last refresh was sent that every FE had replayed, to when the load began.
-    for_barriers: BTreeMap<Key, (OpId, std::ops::Range<Moment>)>,
-    to_warm: BTreeSet<Key>,
+    /// With when each began, and when the last refresh was sent that every FE had replayed by then.
+    for_barriers: BTreeMap<Key, (OpId, Moment, Moment)>,
+    pub to_warm: BTreeSet<Key>,
     warming: BTreeSet<OpId>,
     /// How long barriers' loads have lately taken.
     latency: Duration,
@@ -37,17 +37,10 @@ impl Loads {
         let room = LOADS_AT_ONCE + if tables <= FEW_TABLES { FEW_TABLES } else { 0 };
         if (self.for_barriers.len() < room && !self.for_barriers.contains_key(&key))
             && self.retry_at <= cx.now
-            && let Some((op, refreshed_at)) = begin(key, LoadPurpose::Fence, cx)
+            && let Some((op, after)) = begin(key, LoadPurpose::Fence, cx)
         {
-            self.for_barriers.insert(key, (op, refreshed_at..cx.now));
+            self.for_barriers.insert(key, (op, cx.now, after));
         }
-    }
-
-    /// Has the target loaded soon, if its policy asks for that. Loading a table loads its branches.
-    pub fn warm(&mut self, key: Key, cx: &Context) -> Option<bool> {
-        let table = cx.catalogs[key.0].tables.get(key.1?)?;
-        let is_wanted = table.policy.warm && table.branch.is_none() && table.exists();
-        is_wanted.then(|| self.to_warm.insert(key))
     }
 
     pub fn start_warming(&mut self, cx: &mut Context) {
@@ -62,14 +55,14 @@ impl Loads {
     pub fn ended(&mut self, op: OpId, result: Answer, cx: &mut Context) -> Option<()> {
         self.warming.remove(&op);
         let mut ended = self.for_barriers.extract_if(.., |_, it| it.0 == op);
-        let ((catalog, target), (_, before)) = ended.next()?;
+        let ((catalog, target), (_, began, after)) = ended.next()?;
         let table = cx.catalogs.get_mut(catalog)?.tables.get_mut(target?)?;
-        let took = cx.now.since(before.end);
+        let took = cx.now.since(began);
         self.latency = (self.latency * 7 + took) / 8;
         if result.as_ref().is_err_and(DorisError::is_outage) {
             self.retry_at = cx.now + table.policy.min_refresh_interval;
         } else if result.is_ok_and(|report| report.unloaded.is_empty()) {
-            table.refreshes.loaded_after = table.refreshes.loaded_after.max(before.start);
+            table.refreshes.loaded_after = table.refreshes.loaded_after.max(after);
         } else if took <= table.policy.settle_time {
             // One that only took too long is tried again, since that is the load to wait for.
             table.refreshes.load_failed_at = cx.now;
@@ -78,10 +71,13 @@ impl Loads {
     }
 }
 
-/// Returns when the table's last confirmed refresh was sent too. `None` if it has been removed.
+/// Returns when the table's last confirmed refresh was sent too. `None` if it needs no such load.
 fn begin((id, target): Key, purpose: LoadPurpose, cx: &mut Context) -> Option<(OpId, Moment)> {
     let catalog = cx.catalogs.get(id)?;
     let table = catalog.tables.get(target?)?;
+    // Loading a table loads its branches.
+    let is_warmed = table.policy.warm && table.branch.is_none() && table.exists();
+    (purpose == LoadPurpose::Fence || is_warmed).then_some(())?;
     let spelling = catalog.discovery.inventory.spelling(&table.name);
     let load = |op| Action::Load(op, catalog.settings.name.clone(), spelling, purpose);
     Some((cx.outbox.begin(load), table.refreshes.confirmed.sent_at))

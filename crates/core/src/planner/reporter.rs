@@ -10,8 +10,7 @@ use super::protocol::Notice;
 use super::table::Table;
 use crate::model::BudgetKind::{Requests, Statements};
 use crate::model::{
-    CatalogStatus, Happened, MAX_TABLES, Metered, Moment, Outcome, Reason, Scope, Shortage,
-    TableName,
+    CatalogStatus, Happened, MAX_TABLES, Moment, Outcome, Reason, Scope, Shortage, TableName,
 };
 use crate::verdict;
 
@@ -117,13 +116,11 @@ impl Reporter {
         }
     }
 
-    /// Counts a check or a discovery.
-    pub fn count_read<T>(&mut self, reading: &Metered<T>, now: Moment) {
-        self.status.storage_requests += u64::from(reading.requests);
-        match reading.result {
-            Ok(_) => self.last_good_poll = Some(now),
-            Err(_) => self.status.storage_errors += 1,
-        }
+    /// Counts a check or a discovery. One that half worked has both answered and failed.
+    pub fn count_read(&mut self, requests: u32, answered_at: Option<Moment>, has_failed: bool) {
+        self.status.storage_requests += u64::from(requests);
+        self.status.storage_errors += u64::from(has_failed);
+        self.last_good_poll = answered_at.or(self.last_good_poll);
     }
 
     pub fn record(&mut self, table: Option<TableName>, record: Record) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::protocol::PlannerSettings;
-use crate::model::{Budget, Moment, Policy};
+use crate::model::{Budget, Moment};
 
 #[derive(Default)]
 pub struct StatementRate {
@@ -17,14 +17,12 @@ pub struct StatementRate {
 
 impl StatementRate {
     pub fn configure(&mut self, settings: &PlannerSettings) {
-        let shortest = |of: fn(&Policy) -> Duration| {
-            let each = settings.catalogs.iter().map(|catalog| of(&catalog.policy));
-            each.min().unwrap_or(of(&Policy::default()))
-        };
         let rate = settings.max_statements_per_second;
         self.budget.set_rate(Some(rate));
-        self.retry_interval = shortest(|policy| policy.min_refresh_interval);
-        self.step = shortest(Policy::step);
+        let policies = settings.catalogs.iter().map(|it| it.policy);
+        let pauses = policies.clone().map(|it| it.min_refresh_interval);
+        self.retry_interval = pauses.min().unwrap_or_default();
+        self.step = policies.map(|it| it.step()).min().unwrap_or_default();
     }
 
     /// The time that each statement of a long run takes.

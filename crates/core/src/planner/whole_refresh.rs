@@ -17,7 +17,6 @@ pub struct WholeRefresh {
     safe_interval: Duration,
     /// The shortest interval of any table that was seen to expire snapshots.
     pub shortest_interval: Duration,
-    timer: Duration,
     policy: Policy,
     /// For the tables that it replaces. A fan-out may put it off from `due` to `deadline`.
     pub fallback: Option<Plan>,
@@ -27,7 +26,6 @@ impl WholeRefresh {
     pub fn configure(&mut self, settings: &CatalogSettings) {
         self.interval = verdict::blind_interval(settings);
         self.safe_interval = verdict::blind_safe_interval(settings);
-        self.timer = settings.refresh_catalog_every.unwrap_or(Duration::MAX);
         (self.shortest_interval, self.policy) = (self.interval, settings.policy);
     }
 
@@ -55,6 +53,7 @@ impl WholeRefresh {
         if is_hopeful && !is_blind {
             unseen.0 = Moment::NEVER;
         }
+        let timer = discovery.settings.refresh_catalog_every;
         let own = rule::plan(&Facts {
             policy,
             refreshes,
@@ -63,7 +62,7 @@ impl WholeRefresh {
             safe_interval: self.safe_interval,
             unseen,
             is_blind,
-            timer: last.max(started_at) + self.timer,
+            timer: last.max(started_at) + timer.unwrap_or(Duration::MAX),
             before_firing: dags.ahead_of(dags.soonest(), 1),
         });
         let mut next = (own.due, own.reason);

@@ -110,23 +110,21 @@ impl Evidence {
     }
 
     pub fn limit(&self, stated: Retention, is_write_only: bool) -> Limit {
-        let presumed = match is_write_only {
-            true => Limit::Dormant,
-            false => Limit::Stated,
-        };
+        use Limit::{Dormant, Earlier, Short, Stated, Unrecorded};
+        let presumed = if is_write_only { Dormant } else { Stated };
         let Some(cut) = self.last_cut else {
             return presumed;
         };
         if cut.is_allowed_by(stated) && !(is_write_only && cut.spared_more_than(stated)) {
-            return Limit::Stated;
+            return Stated;
         }
         match (self.earlier_retention).map(|it| (it, cut.spared_more_than(it))) {
             _ if self.was_cleanup => presumed,
-            Some((earlier, false)) if cut.is_allowed_by(earlier) => Limit::Earlier(earlier),
+            Some((earlier, false)) if cut.is_allowed_by(earlier) => Earlier(earlier),
             // The job has been restarted, and the history is refilling.
             Some((_, true)) if cut.age.is_none() => presumed,
-            _ if cut.age.is_none() => Limit::Short(cut.after.count()),
-            _ => Limit::Unrecorded(cut.after.count()),
+            _ if cut.age.is_none() => Short(cut.after.count()),
+            _ => Unrecorded(cut.after.count()),
         }
     }
 }

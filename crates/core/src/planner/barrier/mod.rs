@@ -74,10 +74,10 @@ impl Barriers {
     pub fn called(&mut self, call: CallId, mut request: BarrierRequest, cx: &mut Context) {
         let timeout = cx.now + std::mem::take(&mut request.timeout);
         let is_open = |it: &Batch| it.reading.is_none() && it.asks(&request);
+        let (name, named) = (&request.catalog, cx.named(&request.catalog));
         let mut refuse = |why| cx.outbox.actions.push_back(Action::Answer(call, Err(why)));
-        let mut names = cx.catalogs.iter().map(|(id, it)| (id, &it.settings.name));
-        let Some((catalog, _)) = names.clone().find(|it| *it.1 == request.catalog) else {
-            let (name, known) = (&request.catalog, names.by_ref().map(|it| it.1).join(", "));
+        let Some(catalog) = named else {
+            let known = cx.catalogs.values().map(|it| &it.settings.name).join(", ");
             let message = format!("no catalog `{name}` is configured; there is: {known}");
             return refuse(NotFound(message));
         };
