@@ -4,6 +4,7 @@
 //! the second refresh drops what that stored. The table's state says which step is next, so batches
 //! that overlap share the steps.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::reading::Reading;
@@ -35,6 +36,8 @@ pub struct Steps {
     has_listed: bool,
     /// Why one refresh after `settle_time` has to do, with no load.
     shortcut: Option<String>,
+    /// The tables for which it has to do, because an FE could not load them.
+    unloadable: BTreeSet<Target>,
     /// Only a `SYNC` that begins later says which FEs the answer holds for.
     pub formed_at: Moment,
     report: BarrierReport,
@@ -125,7 +128,7 @@ impl Steps {
             Some(_) => Some(Step::Wait),
             None => Some(Step::Refresh(at.max(retry_at))),
         };
-        if self.shortcut.is_some() {
+        if self.shortcut.is_some() || self.unloadable.contains(&target) {
             let policy = target.map_or(&catalog.settings.policy, |id| &catalog.tables[id].policy);
             towards(committed_by + policy.settle_time, |floor| floor.sent_at)
         } else if refreshes.loaded_after.max(refreshes.sent.proves) >= committed_by {
@@ -138,10 +141,6 @@ impl Steps {
     /// Gives up the loads if they cannot help, and returns the next step of all that is not done.
     pub fn review(&mut self, catalog: &Catalog, now: Moment) -> Vec<(Target, Step)> {
         let is_dropped = |it: &Owed| catalog.refreshes(it.0).is_none();
-        let cannot_load = |it: &Owed| {
-            let failed_at = catalog.refreshes(it.0).map(|it| it.load_failed_at);
-            failed_at >= Some(self.formed_at) && self.step(*it, catalog) == Some(Step::Load)
-        };
         if self.pending.iter().any(is_dropped) {
             // It may have been made again since the listing that dropped it.
             self.use_catalog_refresh("a table was dropped", catalog);
@@ -149,15 +148,20 @@ impl Steps {
             let why = "an FE cannot be reached directly";
             self.shortcut = Some(why.into());
             self.use_catalog_refresh(why, catalog);
-        } else if self.pending.iter().any(cannot_load) {
-            self.shortcut = Some("an FE could not load one".into());
-            // The later the refresh, the more loads it outlasts.
-            let settled_by = now - catalog.settings.policy.settle_time;
-            (self.pending.iter_mut()).for_each(|(_, at)| *at = settled_by.max(*at));
         }
-        let with_step = |it: &Owed| Some((*it, (it.0, self.step(*it, catalog)?)));
-        let next;
-        (self.pending, next) = self.pending.iter().filter_map(with_step).unzip();
+        let mut next = Vec::new();
+        for mut owed in std::mem::take(&mut self.pending) {
+            let failed_at = catalog.refreshes(owed.0).map(|it| it.load_failed_at);
+            if failed_at >= Some(self.formed_at) && self.step(owed, catalog) == Some(Step::Load) {
+                self.unloadable.insert(owed.0);
+                // The later the refresh, the more loads it outlasts.
+                owed.1 = owed.1.max(now - catalog.settings.policy.settle_time);
+            }
+            if let Some(step) = self.step(owed, catalog) {
+                self.pending.push(owed);
+                next.push((owed.0, step));
+            }
+        }
         next
     }
 
@@ -207,9 +211,11 @@ impl Steps {
             // An earlier catalog refresh has served.
             (report.scope, report.refreshed) = (None, Vec::new());
         }
-        report.fenced = report.scope.is_some() && self.shortcut.is_none();
+        let unloaded = self.unloadable.first().map(|_| "an FE could not load one");
+        let shortcut = self.shortcut.as_deref().or(unloaded);
+        report.fenced = report.scope.is_some() && shortcut.is_none();
         let warnings = &mut report.warnings;
-        if let Some(why) = &self.shortcut {
+        if let Some(why) = shortcut {
             warnings.push(format!(
                 "The tables were not fenced, because {why}. The refresh waited for settle_time \
                  instead, so a query that took longer to load a table may have kept an older snapshot"

@@ -153,3 +153,18 @@ fn a_load_that_fails_because_doris_is_down_is_tried_again() {
     assert!(world.wait_for(call).unwrap().fenced);
     assert_eq!(world.loads.len(), 2);
 }
+
+#[test]
+fn a_table_that_cannot_be_loaded_does_not_cost_the_others_their_fence() {
+    let mut world = changed(2);
+    (world.unloadable_table, world.load_time) = (Some("db.t00000"), 9.0);
+    let call = world.call(&[]);
+    let report = world.wait_for(call).unwrap();
+    assert!(!report.fenced);
+    assert!(report.warnings[0].contains("an FE could not load one"));
+    let load = world.loads.iter().find(|it| it.1 == "db.t00001").unwrap();
+    let refreshes = world.times_of("db.t00001");
+    let answered_at = world.answers[&call].0;
+    let follows_load = |at: &f64| (load.0 + 9.0..answered_at).contains(at);
+    assert!(refreshes.iter().any(follows_load), "{refreshes:?}");
+}

@@ -39,6 +39,8 @@ pub struct World {
     pub replay_delay: f64,
     pub load_time: f64,
     pub load_error: Option<DorisError>,
+    /// An FE fails to load it, at once.
+    pub unloadable_table: Option<&'static str>,
     /// The FEs that open no table, and whether one cannot be reached at all.
     pub unopened: Vec<Arc<str>>,
     pub has_unreachable_frontends: bool,
@@ -139,6 +141,7 @@ impl World {
             loads: Vec::new(),
             load_time: 0.003,
             load_error: None,
+            unloadable_table: None,
             unopened: Vec::new(),
             has_unreachable_frontends: false,
             updated_at: None,
@@ -379,14 +382,14 @@ impl World {
             }
             Action::Load(op, _, table, purpose) => {
                 self.loads.push((self.now, table.to_string(), purpose));
-                let report = LoadReport {
-                    slowest: Duration::from_secs_f64(self.load_time),
-                    unloaded: Vec::new(),
-                };
-                self.after(
-                    self.load_time,
-                    Event::Loaded(op, self.load_error.clone().map_or(Ok(report), Err)),
-                );
+                let mut report = LoadReport::default();
+                let mut takes = self.load_time;
+                if self.unloadable_table == Some(&table.to_string()) {
+                    report.unloaded.push(("fe-1:9030".into(), "denied".into()));
+                    takes = 0.005;
+                }
+                let result = self.load_error.clone().map_or(Ok(report), Err);
+                self.after(takes, Event::Loaded(op, result));
             }
             Action::Inspect(op, _) => {
                 let result = Ok(CatalogFacts {
