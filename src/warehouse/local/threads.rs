@@ -1,35 +1,43 @@
-//! Runs work that blocks on a disk on tokio's blocking threads. A whole check goes there at once.
+//! Runs work that blocks on a disk on tokio's blocking threads. A whole check goes there at once,
+//! and a thread takes one read after another, since waking a thread costs more than a read.
 //!
 //! A call into a dead mount cannot be cancelled. So a slow read makes room for another, up to a
 //! limit, and a table that has a stuck read is not given a second thread.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::task::{AbortHandle, spawn_blocking};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, timeout};
 
 const WORKING_THREADS: usize = 4;
 const MOST_THREADS: usize = 32;
+/// A read is slow after one of this many parts of the timeout.
+const PARTS: u32 = 10;
 
 pub struct DiskThreads {
-    /// A read holds one of these until it ends or turns out slow.
-    working: Semaphore,
-    /// And one of these until it ends.
-    threads: Arc<Semaphore>,
-    stuck: Mutex<HashMap<String, AbortHandle>>,
+    shared: Arc<Mutex<Shared>>,
+    /// For each subject whose read has timed out, a channel that closes when that read ends.
+    stuck: Mutex<HashMap<String, oneshot::Sender<()>>>,
     timeout: Duration,
+}
+
+#[derive(Default)]
+struct Shared {
+    waiting: VecDeque<Box<dyn FnOnce() + Send>>,
+    /// When each thread that is running began its read.
+    began: [Option<Instant>; MOST_THREADS],
 }
 
 impl DiskThreads {
     pub fn new(timeout: Duration) -> Self {
         Self {
-            working: Semaphore::new(WORKING_THREADS),
-            threads: Semaphore::new(MOST_THREADS).into(),
+            shared: Arc::default(),
             stuck: Mutex::default(),
             timeout,
         }
@@ -42,29 +50,49 @@ impl DiskThreads {
         subject: &str,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
-        self.stuck.lock().retain(|_, task| !task.is_finished());
-        if self.stuck.lock().contains_key(subject) {
+        if (self.stuck.lock().get(subject)).is_some_and(|it| !it.is_closed()) {
             return None;
         }
-        let deadline = Instant::now() + self.timeout;
-        let working = timeout_at(deadline, self.working.acquire()).await.ok()?;
-        let thread = self.threads.clone().acquire_owned();
-        let thread = timeout_at(deadline, thread).await.ok()?;
-        let mut task = spawn_blocking(move || {
-            let _held = thread;
-            work.now_or_never()
-        });
-        if let Ok(ended) = timeout(self.timeout / 10, &mut task).await {
-            return ended.ok()?;
+        let ((reply, mut answer), (unended, held)) = (oneshot::channel(), oneshot::channel());
+        self.shared.lock().waiting.push_back(Box::new(move || {
+            let _held = held;
+            if !reply.is_closed() {
+                let _ = reply.send(AssertUnwindSafe(work).catch_unwind().now_or_never());
+            }
+        }));
+        for _ in 0..PARTS {
+            self.add_thread_if_needed();
+            if let Ok(ended) = timeout(self.timeout / PARTS, &mut answer).await {
+                return ended.ok()??.ok();
+            }
         }
-        drop(working);
-        let Ok(ended) = timeout_at(deadline, &mut task).await else {
-            self.stuck
-                .lock()
-                .insert(subject.into(), task.abort_handle());
-            return None;
-        };
-        ended.ok()?
+        let mut stuck = self.stuck.lock();
+        stuck.retain(|_, it| !it.is_closed());
+        stuck.insert(subject.into(), unended);
+        None
+    }
+
+    fn add_thread_if_needed(&self) {
+        let mut shared = self.shared.lock();
+        let is_working = |began: &&Instant| began.elapsed() < self.timeout / PARTS;
+        if !shared.waiting.is_empty()
+            && shared.began.iter().flatten().filter(is_working).count() < WORKING_THREADS
+            && let Some(place) = shared.began.iter().position(Option::is_none)
+        {
+            shared.began[place] = Some(Instant::now());
+            let shared = self.shared.clone();
+            let reads = std::iter::from_fn(move || shared.lock().next(place));
+            spawn_blocking(move || reads.for_each(|read| read()));
+        }
+    }
+}
+
+impl Shared {
+    /// The next read for the thread in this place. With none, the thread ends.
+    fn next(&mut self, place: usize) -> Option<Box<dyn FnOnce() + Send>> {
+        let read = self.waiting.pop_front();
+        self.began[place] = read.as_ref().map(|_| Instant::now());
+        read
     }
 }
 
@@ -72,7 +100,22 @@ impl DiskThreads {
 mod tests {
     use std::sync::RwLock;
 
+    use futures_util::future::join_all;
+
     use super::*;
+
+    #[tokio::test]
+    async fn a_read_that_panics_fails_alone() {
+        let disk = DiskThreads::new(Duration::from_secs(600));
+        let read = async |number: usize| {
+            let work = async move { 100 / (number % 2) };
+            disk.run(&number.to_string(), work).await
+        };
+        let answers = join_all((0..4 * MOST_THREADS).map(read)).await;
+        for (number, answer) in answers.into_iter().enumerate() {
+            assert_eq!(answer, (number % 2 == 1).then_some(100));
+        }
+    }
 
     #[tokio::test]
     async fn hung_reads_time_out_and_leave_threads_for_other_tables() {
