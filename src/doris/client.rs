@@ -77,8 +77,7 @@ impl Doris {
         let mut report = LoadReport::default();
         for (fe, answer) in all.iter().zip(loads.await) {
             match answer {
-                Ok(took) => report.slowest = report.slowest.max(took),
-                Err(Miss::Dead) => {}
+                Ok(_) | Err(Miss::Dead) => {}
                 Err(Miss::Unreachable(it) | Miss::Failed(it)) => {
                     (report.unloaded).push((fe.address.to_string().into(), it.error.message));
                 }

@@ -143,15 +143,14 @@ async fn a_catalog_whose_refresh_hangs_holds_up_no_other() {
 }
 
 #[tokio::test]
-async fn a_load_reaches_every_live_fe_and_tells_how_long_the_slowest_took() {
+async fn a_load_reaches_every_live_fe_and_names_those_on_which_it_failed() {
     let load_time = Duration::from_millis(50);
     let (_warehouse, cluster) =
         two_catalogs(|it| (it.frontends, it.load_time) = (4, load_time)).await;
     cluster.kill(3);
     cluster.inject(Fault::fail("out of memory").matching(LOAD).on(1));
     let (doris, table) = (client(&cluster, &[2]), orders().table.unwrap());
-    let LoadReport { slowest, unloaded } = doris.load("paimon", &table).await.unwrap();
-    assert!(slowest >= load_time);
+    let LoadReport { unloaded } = doris.load("paimon", &table).await.unwrap();
     let failed = cluster.address(1);
     let why = format!("{failed}: out of memory");
     assert_eq!(unloaded, [(failed.to_string().into(), why.into())]);
@@ -174,4 +173,17 @@ async fn loads_that_hang_hold_up_no_refresh_round_or_other_load() {
         cluster.heal();
     });
     assert!(loaded.into_iter().all(|it| it.unwrap().unloaded.is_empty()));
+}
+
+#[tokio::test]
+async fn a_listing_does_not_ask_for_the_tables_of_a_skipped_database() {
+    let (warehouse, cluster) = two_catalogs(|_| {}).await;
+    TableWriter::create(&warehouse, "Dwd", "users", &[]).unwrap();
+    let doris = client(&cluster, &[0]);
+    let listing = doris.list("paimon", ["dwd".into()].into()).await.unwrap();
+    let names = Vec::from_iter(listing.tables.iter().map(ToString::to_string));
+    assert_eq!(names, ["ods.orders", "ods.slow"]);
+    assert_eq!(cluster.records().starting_with("SHOW TABLES").len(), 1);
+    let listing = doris.list("paimon", [].into()).await.unwrap();
+    assert_eq!(listing.tables.len(), 3);
 }

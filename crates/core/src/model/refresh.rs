@@ -154,8 +154,6 @@ pub enum LoadPurpose {
 /// The result of loading a table on every live FE.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LoadReport {
-    /// How long the slowest FE took.
-    pub slowest: Duration,
     /// Live FEs on which it failed or did not end in time, and why.
     pub unloaded: Vec<(Arc<str>, Arc<str>)>,
 }

@@ -214,7 +214,7 @@ impl Client {
             cx,
             scenario.catalog_of(Target::Table(table)),
             |client, cx| {
-                let mut report = LoadReport::default();
+                let (mut report, mut slowest) = (LoadReport::default(), Duration::ZERO);
                 for fe in client.cluster.live() {
                     let (ends, has_loaded) = match client.cluster.frontends[fe].opens_from {
                         _ if Some(fe) == doris.unreachable => (cx.now, false),
@@ -225,13 +225,13 @@ impl Client {
                         ),
                     };
                     let took = ends.since(cx.now) + ROUND_TRIP;
-                    report.slowest = took.min(doris.statement_timeout).max(report.slowest);
+                    slowest = took.min(doris.statement_timeout).max(slowest);
                     if !has_loaded || took > doris.statement_timeout {
                         let why = "simulated failure".into();
                         report.unloaded.push((frontend_address(fe), why));
                     }
                 }
-                (report.slowest, report)
+                (slowest, report)
             },
         );
         cx.complete_at(at, Event::Loaded(op, result));
