@@ -51,6 +51,8 @@ impl DiskThreads {
         work: impl Future<Output = T> + Send + 'static,
     ) -> Option<T> {
         if (self.stuck.lock().get(subject)).is_some_and(|it| !it.is_closed()) {
+            // Its last read may still wait for a thread.
+            self.add_thread_if_needed();
             return None;
         }
         let ((reply, mut answer), (unended, held)) = (oneshot::channel(), oneshot::channel());
@@ -104,6 +106,16 @@ mod tests {
 
     use super::*;
 
+    async fn answers(disk: &DiskThreads, subject: &str) -> bool {
+        for _ in 0..3000 {
+            if disk.run(subject, async { 7 }).await == Some(7) {
+                return true;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        false
+    }
+
     #[tokio::test]
     async fn a_read_that_panics_fails_alone() {
         let disk = DiskThreads::new(Duration::from_secs(600));
@@ -115,6 +127,16 @@ mod tests {
         for (number, answer) in answers.into_iter().enumerate() {
             assert_eq!(answer, (number % 2 == 1).then_some(100));
         }
+    }
+
+    #[tokio::test]
+    async fn a_read_that_timed_out_before_it_began_does_not_block_its_table() {
+        let disk = DiskThreads::new(Duration::from_millis(20));
+        let never_slow = Instant::now() + Duration::from_secs(3600);
+        disk.shared.lock().began[..WORKING_THREADS].fill(Some(never_slow));
+        assert_eq!(disk.run("t", async { 7 }).await, None);
+        disk.shared.lock().began.fill(None);
+        assert!(answers(&disk, "t").await);
     }
 
     #[tokio::test]
@@ -138,17 +160,8 @@ mod tests {
             let subject = format!("t{}", attempt % hung_tables);
             assert_eq!(disk.run(&subject, read).await, None);
         }
-        let answers = async |subject: &str| {
-            for _ in 0..3000 {
-                if disk.run(subject, async { 7 }).await == Some(7) {
-                    return true;
-                }
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-            false
-        };
-        assert!(answers("healthy").await);
+        assert!(answers(&disk, "healthy").await);
         drop(revive);
-        assert!(answers("t0").await);
+        assert!(answers(&disk, "t0").await);
     }
 }
