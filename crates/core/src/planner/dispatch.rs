@@ -54,7 +54,6 @@ impl Dispatch {
         others.fold(allowed_at, Moment::max)
     }
 
-    /// Sends the next statement, if one may go.
     pub fn advance(&mut self, wanted: &[(Key, Moment)], cx: &mut Context) {
         self.shortage.expire(cx.now, &mut cx.outbox);
         if self.wake(wanted, cx) > cx.now {

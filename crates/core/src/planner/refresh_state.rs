@@ -130,23 +130,23 @@ impl RefreshState {
         Pending::add(&mut self.urgent, reason, seen_at, seen_at);
     }
 
-    /// The table came to be at this snapshot at some time within `between`.
-    pub fn add_version(&mut self, snapshot: Option<Stamp>, between: Range<Moment>, of: &Policy) {
+    /// The table came to be at this snapshot at some time `within` the range.
+    pub fn add_version(&mut self, latest: Option<Stamp>, within: Range<Moment>, policy: &Policy) {
         for floor in self.floors() {
             floor.version.take_if(|_| floor.is_blind);
             if let Some(version) = &mut floor.version {
-                version.superseded_at = version.superseded_at.min(between.start);
+                version.superseded_at = version.superseded_at.min(within.start);
             }
         }
         if let Some(last) = self.versions.last_mut() {
-            last.superseded_at = between.start;
+            last.superseded_at = within.start;
         }
-        let settled = self.newest_seen_by(between.end - of.settle_time);
+        let settled = self.newest_seen_by(within.end - policy.settle_time);
         self.versions.drain(..settled.unwrap_or(0));
         self.versions.reserve_exact(1);
         self.versions.push(Version {
-            snapshot,
-            seen_at: between.end,
+            snapshot: latest,
+            seen_at: within.end,
             superseded_at: Moment::NEVER,
         });
     }

@@ -80,11 +80,10 @@ pub fn plan(facts: &Facts) -> Plan {
     }
     // A table that has changed, or may have, goes just before a DAG fires.
     let changed = refreshes.change.map(|change| change.first + settle);
+    let allowed_at = earliest.max(refreshes.quiet_until);
     if let Some(ready) = changed.or(facts.is_blind.then_some(Moment::LONG_AGO))
         && let Some(before) = facts.before_firing.as_ref().filter(|it| last < it.start)
-        && let due = ready
-            .max(before.start)
-            .max(earliest.max(refreshes.quiet_until))
+        && let due = ready.max(before.start).max(allowed_at)
         && due <= before.end
     {
         plan.add(Reason::Dag, due, before.end);

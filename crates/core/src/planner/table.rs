@@ -143,7 +143,10 @@ impl Table {
         if due.since(last) >= policy.step() * 8 {
             due = due.round_down(policy.step() / 4);
         }
-        due.min(if last < for_dag { for_dag } else { due })
+        match last < for_dag {
+            true => due.min(for_dag),
+            false => due,
+        }
     }
 
     pub fn request(&self, depth: Depth) -> CheckRequest {
@@ -157,7 +160,8 @@ impl Table {
 
     /// Takes in a check that has just ended. Returns the change that it found, and any expiry.
     pub fn checked(&mut self, check: Check, found: Found) -> (Option<Reason>, Option<Expiry>) {
-        let (now, before) = (check.2.moment, self.checks.known_until());
+        let (.., ended) = check;
+        let (now, before) = (ended.moment, self.checks.known_until());
         let [hint, next, schema, earliest] = self.checks.probed_at;
         let lacks_floor = matches!(&found, Ok(CheckResult::Table(it)) if it.clues.is_floor_deleted);
         let change = self.checks.absorb(check, found, &self.policy);

@@ -25,8 +25,7 @@ pub fn blind_outlook(catalog: &CatalogSettings) -> (Outlook, Policy) {
         (outlook.verdict, spare, outlook.life())
     };
     let outlooks = policies(catalog).map(|policy| (Outlook::assume(&policy), policy));
-    let own = (Outlook::assume(&catalog.policy), catalog.policy);
-    outlooks.min_by_key(spare).unwrap_or(own)
+    outlooks.min_by_key(spare).expect("it has its own policy")
 }
 
 /// One statement serves every table of a catalog that cannot be seen, so the shortest rules.

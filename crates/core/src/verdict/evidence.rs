@@ -77,8 +77,7 @@ impl Evidence {
     /// `range` is what a first look found.
     pub fn new(range: Option<SnapshotRange>, clues: Clues, slack: Duration) -> Self {
         // No running job keeps one snapshot only: that is a purge, a rollback or a new branch.
-        let has_expired = |range: &SnapshotRange| (2..range.latest.id).contains(&range.earliest.id);
-        let held = range.filter(has_expired);
+        let held = range.filter(|it| (2..it.latest.id).contains(&it.earliest.id));
         Self {
             last_cut: (held.filter(|_| !clues.begins_afresh)).map(|held| Cut {
                 before: held,

@@ -9,6 +9,8 @@ mod evidence;
 mod fallback_branch;
 mod outlook;
 mod report;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use advice::too_short_for;
@@ -17,6 +19,3 @@ pub use fallback_branch::FallbackBranch;
 pub use outlook::Outlook;
 pub use report::{describe, max_query_in_words};
 pub use timeline::Timeline;
-
-#[cfg(test)]
-mod tests;

@@ -34,7 +34,8 @@ pub fn describe(
     };
     let outlook = timeline.judge(policy).unwrap_or_default();
     let longest = (outlook.cautious_life).map(|life| longest_safe_query(life, policy));
-    let cadence = timeline.measured.map(|it| outlook.cadence.unwrap_or(it));
+    let measured = state.snapshots.and(timeline.measured);
+    let cadence = measured.map(|it| outlook.cadence.unwrap_or(it));
     let is_declared = timeline.stated_retention(policy) == state.schema.declared;
     let is_short = matches!(timeline.verdict, Verdict::Tight | Verdict::Unsafe);
     let remedy = is_short.then(|| timeline.remedy(name, &outlook, policy));
@@ -48,10 +49,7 @@ pub fn describe(
             Limit::Stated | Limit::Dormant => RetentionSource::Config,
             _ => RetentionSource::Observed,
         }),
-        commit_interval_seconds: state
-            .snapshots
-            .and(cadence)
-            .map(|it| to_seconds(it.typical)),
+        commit_interval_seconds: cadence.map(|it| to_seconds(it.typical)),
         lifetime_seconds: outlook.lifetime.map(to_seconds),
         longest_safe_query_seconds: longest.map(to_seconds),
         interval_seconds: state.snapshots.and(interval(&outlook)),

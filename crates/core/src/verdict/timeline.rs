@@ -89,7 +89,8 @@ impl Timeline {
         // After a purge the history begins again, and what expired says nothing of retention.
         if has_only_grown || seen.clues.begins_afresh {
             let still_holds = |cut: &Cut| has_only_grown && !cut.is_outgrown_by(after);
-            return self.evidence.last_cut = self.evidence.last_cut.filter(still_holds);
+            self.evidence.last_cut = self.evidence.last_cut.filter(still_holds);
+            return;
         }
         let youngest = self.stamps.iter().rfind(|it| expired.contains(&it.id));
         let cut = Cut {

@@ -105,14 +105,13 @@ impl Barriers {
         for mut batch in self.batches.extract_if(.., |it| it.catalog == id) {
             batch.answer(Err(Unavailable(message.into())), Moment::NEVER, outbox);
         }
-        self.wanted.clear();
     }
 
     pub fn time_out(&mut self, dispatch: &Dispatch, confirm: &Confirm, cx: &mut Context) {
         let is_late = |it: &&mut Batch| it.calls.first().is_some_and(|it| it.0 <= cx.now);
         for batch in self.batches.iter_mut().filter(is_late) {
             let why = match &batch.steps {
-                Some(steps) => steps.cause_of_delay(&cx.catalogs[batch.catalog], dispatch, confirm),
+                Some(steps) => steps.why_late(&cx.catalogs[batch.catalog], dispatch, confirm),
                 None => "the storage had not answered".to_owned(),
             };
             let message = format!("timed out because {why}; retry, or allow a longer timeout");

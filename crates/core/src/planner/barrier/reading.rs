@@ -26,28 +26,26 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn new(request: BarrierRequest, left: Duration, of: &mut Catalog, now: Moment) -> Self {
-        let (inventory, globs) = (&of.discovery.inventory, &request.tables);
+    pub fn new(asked: BarrierRequest, left: Duration, catalog: &mut Catalog, now: Moment) -> Self {
+        let (inventory, globs) = (&catalog.discovery.inventory, &asked.tables);
         let is_stored = |name| inventory.presence(name).map(|it| it.storage) == Some(Listed);
-        let is_known = |glob: &Glob| {
-            let are_stored = || inventory.named_by(glob).into_iter().map(is_stored).min();
-            !glob.has_wildcard() && are_stored() == Some(true)
-        };
+        let are_stored = |names: Vec<_>| !names.is_empty() && names.into_iter().all(is_stored);
+        let is_known = |glob: &Glob| !glob.has_wildcard() && are_stored(inventory.named_by(glob));
         // Otherwise Doris may have cached a table that was created since the last listing.
         let is_complete = !globs.is_empty() && globs.iter().all(is_known);
         if !is_complete {
-            of.discovery.list_warehouse_now(now);
+            catalog.discovery.list_warehouse_now(now);
         }
-        let allowed = match of.may_refresh_whole() {
+        let allowed = match catalog.may_refresh_whole() {
             true => FEW_SECONDS.min(left / 4),
             false => left / 3,
         };
         Self {
-            request,
+            request: asked,
             began: now,
             allowed,
             ends: now + allowed,
-            is_listing: !is_complete && of.settings.warehouse.is_some(),
+            is_listing: !is_complete && catalog.settings.warehouse.is_some(),
             is_complete,
             unchecked: Vec::new(),
         }
@@ -69,9 +67,8 @@ impl Reading {
         if self.is_listing || self.ends <= now {
             return self.ends <= now;
         }
-        let awaits = |id: &TableId| {
-            (tables.get(*id)).is_some_and(|it| it.is_checked() && !self.has_checked(it))
-        };
+        let is_unchecked = |it: &Table| it.is_checked() && !self.has_checked(it);
+        let awaits = |id: &TableId| tables.get(*id).is_some_and(|it| is_unchecked(it));
         if let Some(last) = self.unchecked.iter().rposition(awaits) {
             self.unchecked.truncate(last + 1);
             return false;
@@ -128,12 +125,9 @@ impl Reading {
         let (globs, excluded) = (&self.request.tables, &catalog.discovery.inventory.excluded);
         let patterns = globs.iter().filter(|it| it.has_wildcard());
         let patterns = Vec::from_iter(patterns.map(Glob::to_lowercase));
-        let names_it =
-            |name: &TableName| patterns.iter().any(|it| it.matches(&name.to_lowercase()));
-        let covered = excluded
-            .iter()
-            .filter(|it| globs.is_empty() || names_it(it));
-        let names = first_few(covered, 5);
+        let names_it = |lower: TableName| patterns.iter().any(|it| it.matches(&lower));
+        let is_covered = |name: &&TableName| globs.is_empty() || names_it(name.to_lowercase());
+        let names = first_few(excluded.iter().filter(is_covered), 5);
         (!names.is_empty()).then_some(format!(
             "The configuration excludes {names}, so the call left that out. Change `include` or \
              `exclude` if the job reads it"

@@ -122,9 +122,9 @@ impl Steps {
         let refreshes = catalog.refreshes(target)?;
         let sender = catalog.refreshes(target.filter(|_| !catalog.must_refresh_whole()))?;
         let retry_at = sender.backoff.retry_at.max(catalog.refusal.retry_at);
-        let towards = |at: Moment, of: fn(&Floor) -> Moment| match refreshes.in_flight {
-            _ if of(&refreshes.confirmed) >= at => None,
-            _ if of(&refreshes.sent) >= at => Some(Step::Sync),
+        let towards = |at: Moment, date: fn(&Floor) -> Moment| match refreshes.in_flight {
+            _ if date(&refreshes.confirmed) >= at => None,
+            _ if date(&refreshes.sent) >= at => Some(Step::Sync),
             Some(_) => Some(Step::Wait),
             None => Some(Step::Refresh(at.max(retry_at))),
         };
@@ -165,13 +165,12 @@ impl Steps {
         next
     }
 
-    /// Why it is not done yet.
-    pub fn cause_of_delay(&self, of: &Catalog, dispatch: &Dispatch, confirm: &Confirm) -> String {
-        let mut steps = self.pending.iter().map(|it| (it.0, self.step(*it, of)));
+    pub fn why_late(&self, catalog: &Catalog, dispatch: &Dispatch, confirm: &Confirm) -> String {
+        let mut steps = (self.pending.iter()).map(|it| (it.0, self.step(*it, catalog)));
         let is_loading = steps.clone().any(|it| it.1 == Some(Step::Load));
         let unsent = steps.find(|it| matches!(it.1, Some(Step::Refresh(_) | Step::Wait)));
-        let own = unsent.and_then(|it| of.refreshes(it.0)?.backoff.error.as_ref());
-        let error = own.or(of.refusal.error.as_ref().or(dispatch.outage.error.as_ref()));
+        let own = unsent.and_then(|it| catalog.refreshes(it.0)?.backoff.error.as_ref());
+        let error = (own.or(catalog.refusal.error.as_ref())).or(dispatch.outage.error.as_ref());
         match (unsent, error, &confirm.trouble) {
             (Some(_), Some(error), _) => format!("Doris did not take the refresh: {error}"),
             (Some(_), ..) => format!("it still needed {} more refresh(es)", self.pending.len()),
@@ -241,13 +240,13 @@ impl Steps {
 
 /// Those of the tables whose snapshots will not last as long as the job. With `more`, it may read
 /// tables that could not be listed too.
-fn too_short(tables: &[TableId], more: bool, of: &Catalog, job: Duration) -> Vec<ShortLived> {
-    let listed = tables.iter().map(|id| &of.tables[*id]).filter_map(|table| {
-        let main = &of.tables[of.tables.family(&table.name)[0]];
+fn too_short(ids: &[TableId], more: bool, catalog: &Catalog, job: Duration) -> Vec<ShortLived> {
+    let (tables, (_, policy)) = (&catalog.tables, blind_outlook(&catalog.settings));
+    let listed = ids.iter().map(|id| &tables[*id]).filter_map(|table| {
+        let main = &tables[tables.family(&table.name)[0]];
         let seen = (table.timeline(), table.fallback_of(main));
         too_short_for(job, &table.shown_name(), seen, table.policy)
     });
-    let (any, (_, policy)) = (TableName::new("*", "*"), blind_outlook(&of.settings));
-    let unlisted = too_short_for(job, &any, (None, None), policy).filter(|_| more);
-    listed.chain(unlisted).collect()
+    let unlisted = too_short_for(job, &TableName::new("*", "*"), (None, None), policy);
+    listed.chain(unlisted.filter(|_| more)).collect()
 }
