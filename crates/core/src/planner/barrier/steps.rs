@@ -105,7 +105,7 @@ impl Steps {
     /// What is still to get refresh, load, refresh.
     pub fn fenced(&self) -> impl Iterator<Item = Target> {
         let targets = self.pending.iter().map(|it| it.0);
-        targets.filter(|_| self.shortcut.is_none())
+        targets.filter(|it| self.shortcut.is_none() && !self.unloadable.contains(it))
     }
 
     /// Lets one catalog refresh serve all that is pending, if the configuration allows it.
@@ -216,7 +216,7 @@ impl Steps {
         let warnings = &mut report.warnings;
         if let Some(why) = shortcut {
             warnings.push(format!(
-                "The tables were not fenced, because {why}. The refresh waited for settle_time \
+                "Not every table was fenced, because {why}. The refresh waited for settle_time \
                  instead, so a query that took longer to load a table may have kept an older snapshot"
             ));
         }
