@@ -53,9 +53,13 @@ impl Tables {
     pub fn add(&mut self, name: Name, added: (Moment, Reason), settings: &CatalogSettings) {
         if !self.ids.contains_key(&name) {
             let main = self.ids.get(&(name.0.clone(), None));
-            let mut table = Table::default();
-            table.presence = main.map(|id| self.all[*id].presence).unwrap_or_default();
-            ((table.name, table.branch), table.added) = (name.clone(), added);
+            let mut table = Table {
+                name: name.0.clone(),
+                branch: name.1.clone(),
+                added,
+                presence: main.map(|id| self.all[*id].presence).unwrap_or_default(),
+                ..Table::default()
+            };
             table.configure(settings);
             let id = self.all.insert(Arc::new(table));
             self.ids.insert(name, id);
