@@ -137,10 +137,15 @@ impl Backends {
                 .ask_doris(|link| async move { link.client.inspect(&catalog).await })
                 .map(move |result| Event::Inspected(op, result))
                 .boxed(),
-            Action::ListDoris(op, catalog, skipped) => self
-                .ask_doris(|link| async move { link.client.list(&catalog, skipped).await })
+            Action::ListDoris(op, catalog, skipped) => {
+                let link = self.warehouses.get(&catalog);
+                let filter = link.map(|it| it.filter.clone()).unwrap_or_default();
+                self.ask_doris(
+                    |link| async move { link.client.list(&catalog, skipped, &filter).await },
+                )
                 .map(move |result| Event::DorisListed(op, result))
-                .boxed(),
+                .boxed()
+            }
             Action::Answer(..) | Action::Tell(..) => return None,
         })
     }

@@ -18,7 +18,7 @@ use super::{Address, DorisSettings, statement};
 use crate::warehouse::Warehouse;
 use refreshd_core::model::{
     CatalogFacts, CatalogSettings, DorisError, DorisListing, DorisStatus, LoadReport,
-    RefreshReport, RefreshTarget, SyncReport, TableName,
+    RefreshReport, RefreshTarget, SyncReport, TableFilter, TableName,
 };
 
 /// One Doris cluster. Calls end in bounded time and may overlap. Clones share all that it knows.
@@ -94,8 +94,10 @@ impl Doris {
         &self,
         catalog: &str,
         skipped: BTreeSet<String>,
+        filter: &TableFilter,
     ) -> Result<DorisListing, DorisError> {
-        self.session().await?.list_except(catalog, skipped).await
+        let mut session = self.session().await?;
+        session.list_except(catalog, skipped, filter).await
     }
 
     /// Has the warehouse follow the catalog's tables to where this Doris says they are. A discovery

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::error::doris_error;
 use super::{CatalogProperties, Session};
 use refreshd_core::model::{
-    DorisError, DorisErrorKind as Kind, DorisListing, MAX_TABLES, TableName, quote_identifier,
+    DorisError, DorisErrorKind as Kind, DorisListing, MAX_TABLES, TableFilter, TableName,
+    quote_identifier,
 };
 
 /// Doris adds these to every catalog.
@@ -26,14 +27,16 @@ impl Session {
     }
 
     pub async fn list(&mut self, catalog: &str) -> Result<DorisListing, DorisError> {
-        self.list_except(catalog, BTreeSet::new()).await
+        let all = TableFilter::default();
+        self.list_except(catalog, BTreeSet::new(), &all).await
     }
 
-    /// `skipped` has databases in lower case.
+    /// Leaves out the `skipped` databases, which are in lower case, and those that the filter does.
     pub async fn list_except(
         &mut self,
         catalog: &str,
         skipped: BTreeSet<String>,
+        filter: &TableFilter,
     ) -> Result<DorisListing, DorisError> {
         let databases = self.databases(catalog).await?;
         let properties = match self.properties(catalog).await {
@@ -54,6 +57,7 @@ impl Session {
         for database in databases {
             if SYSTEM_DATABASES.contains(&&*database)
                 || listing.skipped.contains(&database.to_lowercase())
+                || !filter.may_admit_from_in_any_case(&database)
             {
                 continue;
             }

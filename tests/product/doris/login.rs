@@ -31,7 +31,10 @@ async fn a_wrong_password_costs_one_attempt_and_a_new_file_is_tried_at_once() {
             );
             doris.check_in().await;
             doris.sync().await.unwrap_err();
-            doris.list("paimon", [].into()).await.unwrap_err();
+            doris
+                .list("paimon", [].into(), &Default::default())
+                .await
+                .unwrap_err();
         }
         assert_eq!(cluster.take_records().failed_logins, 1);
     };

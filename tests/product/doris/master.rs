@@ -185,7 +185,10 @@ async fn a_load_balancer_serves_when_no_fe_can_be_reached_without_it() {
         let doris = behind_a_load_balancer(&cluster, first).await;
         let target = orders();
         for _ in 0..4 {
-            doris.list("paimon", [].into()).await.unwrap();
+            doris
+                .list("paimon", [].into(), &Default::default())
+                .await
+                .unwrap();
             let (refreshed, synced) = tokio::join!(doris.refresh(&target), doris.sync());
             refreshed.unwrap();
             assert!(all_confirmed(&synced.unwrap(), 3));

@@ -180,10 +180,16 @@ async fn a_listing_does_not_ask_for_the_tables_of_a_skipped_database() {
     let (warehouse, cluster) = two_catalogs(|_| {}).await;
     TableWriter::create(&warehouse, "Dwd", "users", &[]).unwrap();
     let doris = client(&cluster, &[0]);
-    let listing = doris.list("paimon", ["dwd".into()].into()).await.unwrap();
+    let listing = doris
+        .list("paimon", ["dwd".into()].into(), &Default::default())
+        .await
+        .unwrap();
     let names = Vec::from_iter(listing.tables.iter().map(ToString::to_string));
     assert_eq!(names, ["ods.orders", "ods.slow"]);
     assert_eq!(cluster.records().starting_with("SHOW TABLES").len(), 1);
-    let listing = doris.list("paimon", [].into()).await.unwrap();
+    let listing = doris
+        .list("paimon", [].into(), &Default::default())
+        .await
+        .unwrap();
     assert_eq!(listing.tables.len(), 3);
 }

@@ -174,7 +174,10 @@ async fn a_listing_has_no_system_tables_and_carries_the_catalogs_filters() {
         })
         .await;
         let doris = client(&cluster, &[1]);
-        let listing = doris.list("paimon", [].into()).await.unwrap();
+        let listing = doris
+            .list("paimon", [].into(), &Default::default())
+            .await
+            .unwrap();
         assert_eq!(
             listing.tables,
             [TableName::new("a`b", "t"), TableName::new("ods", "orders")]
@@ -185,7 +188,11 @@ async fn a_listing_has_no_system_tables_and_carries_the_catalogs_filters() {
             [TableName::new("ods", "Orders")]
         );
         assert_eq!(
-            doris.list("nope", [].into()).await.unwrap_err().kind,
+            doris
+                .list("nope", [].into(), &Default::default())
+                .await
+                .unwrap_err()
+                .kind,
             Kind::Catalog
         );
     }
@@ -196,7 +203,8 @@ async fn a_slow_listing_holds_up_no_refresh() {
     let cluster = stand_in(|_| {}).await;
     let doris = client(&cluster, &[0]);
     cluster.inject(Fault::hang().matching("SHOW DATABASES"));
-    let (listing, ()) = tokio::join!(doris.list("paimon", [].into()), async {
+    let all = Default::default();
+    let (listing, ()) = tokio::join!(doris.list("paimon", [].into(), &all), async {
         eventually("the listing", async || {
             cluster.records().starting_with("SHOW DATABASES").pop()
         })
@@ -224,7 +232,10 @@ async fn a_listing_outlasts_a_database_that_fails_or_hangs() {
         ..settings(&cluster, &cluster.addresses())
     });
     let listing = eventually("a listing", async || {
-        doris.list("paimon", [].into()).await.ok()
+        doris
+            .list("paimon", [].into(), &Default::default())
+            .await
+            .ok()
     })
     .await;
     assert_eq!(listing.tables, [tables[1].clone(), tables[3].clone()]);

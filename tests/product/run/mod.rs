@@ -76,6 +76,19 @@ async fn tables_that_come_and_go_are_followed() {
 }
 
 #[tokio::test]
+async fn doris_is_not_asked_for_the_tables_of_an_excluded_database() {
+    let lake = Lake::start().await;
+    lake.table("ods.orders");
+    lake.table("tmp.scratch");
+    let _daemon = Daemon::start(&(lake.yaml("1s") + "    exclude: [tmp.*]\n"), &[]).await;
+    let sent = |prefix: &str| lake.doris.records().starting_with(prefix);
+    let has_listed_twice = async || (sent("SHOW DATABASES").len() > 2).then_some(());
+    eventually("two listings", has_listed_twice).await;
+    let asked = |name: &str| sent("SHOW TABLES").iter().any(|it| it.text.contains(name));
+    assert_eq!((asked("`ods`"), asked("`tmp`")), (true, false));
+}
+
+#[tokio::test]
 async fn a_dry_run_decides_but_sends_nothing_and_refuses_barriers() {
     let lake = Lake::start().await;
     lake.table("ods.orders");

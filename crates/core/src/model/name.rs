@@ -122,9 +122,19 @@ impl TableFilter {
 
     /// Whether it could admit a table of this database, whatever the table's name.
     pub fn may_admit_from(&self, database: &str) -> bool {
-        let every_table = format!("{database}.*");
+        // Names of two lengths, since `?` matches one character of any kind.
+        let names = [format!("{database}.*"), format!("{database}.**")];
+        let covers_all = |glob: &Glob| names.iter().all(|name| glob.matches_text(name));
         (self.include.is_empty() || self.include.iter().any(|it| it.may_match_in(database)))
-            && !self.exclude.iter().any(|it| it.matches_text(&every_table))
+            && !self.exclude.iter().any(covers_all)
+    }
+
+    /// For a database from Doris, which may have lower-cased it.
+    pub fn may_admit_from_in_any_case(&self, database: &str) -> bool {
+        let [include, exclude] = [&self.include, &self.exclude]
+            .map(|globs| globs.iter().map(Glob::to_lowercase).collect());
+        self.may_admit_from(database)
+            || Self { include, exclude }.may_admit_from(&database.to_lowercase())
     }
 
     fn admits_by(&self, name: &TableName, matches: fn(&Glob, &str) -> bool) -> bool {
@@ -173,6 +183,17 @@ mod tests {
             matched += usize::from(expected);
         }
         assert!(matched > 200);
+    }
+
+    #[test]
+    fn a_database_is_left_out_only_if_no_table_of_it_can_be_admitted() {
+        let globs = |texts: &[&str]| texts.iter().map(|it| Glob::new(it).unwrap()).collect();
+        let filter = TableFilter {
+            include: globs(&["ODS.*", "dwd.*", "tmp.*"]),
+            exclude: globs(&["tmp.*", "dwd.?"]),
+        };
+        let wanted = ["ods", "dwd", "tmp", "ads"].map(|it| filter.may_admit_from_in_any_case(it));
+        assert_eq!(wanted, [true, true, false, false]);
     }
 
     #[test]
