@@ -38,6 +38,11 @@ impl SnapshotRange {
         let gaps = self.latest.id.saturating_sub(self.earliest.id).max(0);
         u32::try_from(gaps).unwrap_or(u32::MAX).saturating_add(1)
     }
+
+    /// The steps from one snapshot to the next. At least one, so that it can divide.
+    pub fn gaps(self) -> u32 {
+        self.count().max(2) - 1
+    }
 }
 
 /// What matters in a table's newest schema.

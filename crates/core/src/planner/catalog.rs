@@ -107,10 +107,15 @@ impl Catalog {
 
     /// Plans afresh for each table that has changed, and begins the listings and checks that are due.
     pub fn advance(&mut self, now: Moment) {
-        for (dag, fired_at) in self.dags.take_rescheduled(now) {
-            let mut tables = self.tables.ids();
-            tables.retain(|id| self.tables[*id].dags.contains(&dag));
-            self.begin_fan_out(&tables, fired_at);
+        let fired = self.dags.take_rescheduled(now);
+        if let Some(&last) = fired.values().max() {
+            self.begin_fan_out(&[], last);
+            for id in self.tables.ids() {
+                let dags = self.tables[id].dags.iter();
+                if let Some(&at) = dags.filter_map(|dag| fired.get(dag)).max() {
+                    self.begin_fan_out(&[id], at);
+                }
+            }
         }
         for id in std::mem::take(&mut self.tables.changed).into_iter().dedup() {
             let table = self.tables.get(id);

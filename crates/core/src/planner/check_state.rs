@@ -187,7 +187,7 @@ pub fn costs_per_second(seen: &Observation, policy: &Policy, clock: ClockReading
     let (mut state, found) = (CheckState::default(), Ok(CheckResult::Table(seen.clone())));
     state.absorb((clock.moment, Depth::Thorough, clock), found, policy);
     let rate = |every: Duration| 1.0 / every.as_secs_f64().max(0.001);
-    let usual = |it: SnapshotRange| rate(it.span()) * f64::from(it.count().max(2) - 1);
+    let usual = |it: SnapshotRange| rate(it.span()) * f64::from(it.gaps());
     let commits = state.range().map_or(0.0, usual).min(rate(state.idle()));
     let (interval, checks) = (state.interval(policy), rate(state.period(policy).0));
     let cycles = rate(interval.min(LONGEST_CYCLE)).clamp(checks / 4.0, checks);

@@ -115,7 +115,7 @@ impl Plan {
 
 /// The time that the kept snapshots span, plus `idle`, and no more than the retention allows.
 pub fn life(range: SnapshotRange, span: Duration, idle: Duration, keeps: Retention) -> Duration {
-    let gaps = range.count().max(2) - 1;
+    let gaps = range.gaps();
     let keeping = |count: u32| {
         let kept = count.saturating_sub(1).min(gaps);
         (span / gaps).saturating_mul(kept).saturating_add(idle)
@@ -125,7 +125,7 @@ pub fn life(range: SnapshotRange, span: Duration, idle: Duration, keeps: Retenti
 
 /// Whether a third of the kept snapshots are newer than `refreshed`.
 pub fn is_far_behind(refreshed: i64, range: SnapshotRange, retention: Retention) -> bool {
-    let kept = (range.count().max(2) - 1).min(retention.max.unwrap_or(u32::MAX));
+    let kept = range.gaps().min(retention.max.unwrap_or(u32::MAX));
     range.latest.id.saturating_sub(refreshed).saturating_mul(3) >= kept.into()
 }
 

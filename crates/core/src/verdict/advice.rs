@@ -129,11 +129,10 @@ pub fn too_short_for(
     let outlook = seen.map_or(Some(Outlook::assume(&policy)), |it| it.judge(&policy))?;
     let branch = branch.filter(|it| it.life < job);
     let life = branch.as_ref().map_or(outlook.life(), |it| it.life);
-    let [lasts, runs] = [life, job].map(format_duration);
+    let [lasts, runs] = (life < job).then_some([life, job])?.map(format_duration);
     let finding = format!("Snapshots can expire after {lasts}, and the job may run for {runs}.");
     policy.max_query_duration = job;
     let advice = match (branch, seen) {
-        _ if life >= job => return None,
         (Some(branch), _) => format!("The job may run for {runs}. {}", branch.reason),
         (_, Some(seen)) => seen.remedy(name, &outlook, &policy).advice(&finding),
         _ => format!(
