@@ -150,7 +150,9 @@ async fn a_load_reaches_every_live_fe_and_names_those_on_which_it_failed() {
     cluster.kill(3);
     cluster.inject(Fault::fail("out of memory").matching(LOAD).on(1));
     let (doris, table) = (client(&cluster, &[2]), orders().table.unwrap());
+    let began = std::time::Instant::now();
     let LoadReport { unloaded } = doris.load("paimon", &table).await.unwrap();
+    assert!(began.elapsed() >= load_time, "it did not wait for the load");
     let failed = cluster.address(1);
     let why = format!("{failed}: out of memory");
     assert_eq!(unloaded, [(failed.to_string().into(), why.into())]);
